@@ -1,0 +1,150 @@
+use crate::envelope::{Envelope, EnvelopeError, KeyBlock};
+use crate::secret::{SecretKey, decrypt, encrypt_onto};
+use serde::{Deserialize, Serialize};
+use shredlog_tenancy::{Revision, ScopeId, TenantId};
+use std::fmt;
+use xaes_256_gcm::Xaes256Gcm;
+
+/// Recognises a data key without revealing it. It does not depend on the key's name or revision.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fingerprint([u8; 16]);
+
+impl Fingerprint {
+    /// The fingerprint of `data_key`.
+    pub fn of(data_key: &SecretKey) -> Self {
+        let derived = data_key.derive("shredlog/v1/fingerprint");
+        Self(*derived.expose().first_chunk().expect("a key has 32 bytes"))
+    }
+}
+
+impl fmt::Debug for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<fingerprint>")
+    }
+}
+
+/// Where an envelope belongs. It opens nowhere else.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    domain: &'static str,
+    address: &'a [u8],
+}
+
+impl<'a> Place<'a> {
+    /// `domain` names the kind of data, such as `record`, and `address` says which one.
+    pub fn new(domain: &'static str, address: &'a [u8]) -> Self {
+        Self { domain, address }
+    }
+}
+
+impl fmt::Debug for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Place").field("domain", &self.domain).finish_non_exhaustive()
+    }
+}
+
+/// The key of one scope revision, ready to seal and open.
+pub struct ScopeKey {
+    tenant: TenantId,
+    scope: ScopeId,
+    revision: Revision,
+    fingerprint: Fingerprint,
+    header: Vec<u8>,
+    sealing: SecretKey,
+}
+
+impl ScopeKey {
+    /// Derives the sealing key and the fingerprint from `data_key`, which it does not keep.
+    pub fn new(tenant: TenantId, block: &KeyBlock, data_key: &SecretKey) -> Self {
+        Self {
+            tenant,
+            scope: block.scope,
+            revision: block.revision,
+            fingerprint: Fingerprint::of(data_key),
+            header: block.to_header(),
+            sealing: data_key.derive("shredlog/v1/sealing"),
+        }
+    }
+
+    /// The scope that the key belongs to.
+    pub fn scope(&self) -> ScopeId {
+        self.scope
+    }
+
+    /// The life of that scope.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// The data key's fingerprint.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
+    }
+
+    /// Expands the key. Keep the result for a run of envelopes; it is too large to cache.
+    pub fn cipher(&self) -> Cipher<'_> {
+        Cipher { key: self, aead: self.sealing.aead() }
+    }
+}
+
+impl fmt::Debug for ScopeKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScopeKey")
+            .field("scope", &self.scope)
+            .field("revision", &self.revision)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Seals and opens under one [`ScopeKey`]. XAES-256-GCM derives a key for each envelope from its
+/// random nonce.
+#[derive(Debug)]
+pub struct Cipher<'a> {
+    key: &'a ScopeKey,
+    aead: Xaes256Gcm,
+}
+
+impl Cipher<'_> {
+    /// Seals `plaintext` for `place`.
+    pub fn seal(&self, place: Place<'_>, plaintext: &[u8]) -> Vec<u8> {
+        let mut envelope = Vec::new();
+        self.seal_onto(place, plaintext, &mut envelope);
+        envelope
+    }
+
+    /// Appends the envelope to `out`.
+    pub fn seal_onto(&self, place: Place<'_>, plaintext: &[u8], out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.key.header);
+        encrypt_onto(&self.aead, &self.associated_data(&self.key.header, place), plaintext, out);
+    }
+
+    /// Opens an envelope that was sealed for `place`.
+    pub fn open(&self, place: Place<'_>, envelope: &[u8]) -> Result<Vec<u8>, EnvelopeError> {
+        self.open_parsed(place, &Envelope::parse(envelope)?)
+    }
+
+    /// Like [`open`](Self::open), for a caller that has read the header to find the key.
+    pub fn open_parsed(
+        &self,
+        place: Place<'_>,
+        envelope: &Envelope<'_>,
+    ) -> Result<Vec<u8>, EnvelopeError> {
+        decrypt(&self.aead, &self.associated_data(envelope.header, place), envelope.sealed)
+            .ok_or(EnvelopeError::NotAuthentic)
+    }
+
+    fn associated_data(&self, header: &[u8], place: Place<'_>) -> Vec<u8> {
+        let parts = [header, self.key.tenant.as_bytes(), place.domain.as_bytes(), place.address];
+        let mut data = Vec::with_capacity(parts.iter().map(|part| 4 + part.len()).sum());
+        for part in parts {
+            data.extend_from_slice(&length_prefix(part));
+            data.extend_from_slice(part);
+        }
+        data
+    }
+}
+
+/// Precedes each part of a hashed or authenticated list, so that no two lists share an encoding.
+pub(crate) fn length_prefix(part: &[u8]) -> [u8; 4] {
+    u32::try_from(part.len()).expect("a part is below 4 GiB").to_be_bytes()
+}

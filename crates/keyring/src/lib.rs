@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+
+mod register;
+mod ring;
+mod slots;
+
+pub use async_trait::async_trait;
+pub use register::{Entry, Register, Swap};
+pub use ring::{Finality, KeyFailure, KeyName, KeyRing, Mark};
+pub use shredlog_envelope::{SecretKey, WrappedKey};
+pub use shredlog_store::{BackendError, BackendErrorKind, Bytes};
+pub use slots::{SealedKey, Slot, Slots};
