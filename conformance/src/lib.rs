@@ -1,0 +1,16 @@
+#![doc = include_str!("../README.md")]
+
+mod case;
+mod context;
+mod fixture;
+mod register;
+mod report;
+mod ring;
+mod steps;
+mod store;
+mod suite;
+
+pub use async_trait::async_trait;
+pub use fixture::{Backend, BoxError, Fixture};
+pub use report::{CaseResult, Report, Verdict};
+pub use suite::Suite;
