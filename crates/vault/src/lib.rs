@@ -1,0 +1,17 @@
+#![doc = include_str!("../README.md")]
+
+mod call;
+mod ciphertext;
+mod client;
+mod config;
+mod kv;
+mod register;
+mod reply;
+mod ring;
+mod session;
+mod transport;
+
+pub use client::Vault;
+pub use config::{ConfigError, VaultConfig};
+pub use register::VaultRegister;
+pub use ring::VaultRing;
