@@ -21,6 +21,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// A failover or a firewall ends a connection without a word, so one that has been unused for this
 /// long is tried before it is trusted with a commit.
 const IDLE: Duration = Duration::from_secs(5);
+const IDLE_ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// With their types given, a statement needs no name and no round trip to prepare it.
 pub(crate) type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
@@ -148,7 +149,7 @@ impl Connections {
 fn try_if_idle() -> Hook {
     Hook::async_fn(|client, metrics| {
         Box::pin(async move {
-            let answers = || timeout(CONNECT_TIMEOUT / 5, client.check_connection());
+            let answers = || timeout(IDLE_ANSWER_TIMEOUT, client.check_connection());
             if metrics.last_used() < IDLE || matches!(answers().await, Ok(Ok(()))) {
                 return Ok(());
             }

@@ -68,7 +68,7 @@ impl Failure {
             matches!(class(db), "22" | "23" | "25" | "3F" | "42" | "54" | "55")
                 || [SqlState::DISK_FULL, SqlState::T_R_DEADLOCK_DETECTED].contains(db.code())
         });
-        if rolled_back {
+        if rolled_back && !self.is_connection_lost() {
             return self.into();
         }
         BackendError::outcome_unknown(format!("{self}; the commit may have landed"))

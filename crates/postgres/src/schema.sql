@@ -35,10 +35,14 @@ BEGIN
     FROM unnest(keys) asked;
 END $$;
 
+-- Not max(), which is planned as a read of every entry while the feed is short.
 CREATE FUNCTION {schema}.feed_len(owner bytea) RETURNS bigint
 LANGUAGE plpgsql STABLE {index_plans} AS $$
 BEGIN
-    RETURN coalesce((SELECT max(f.position) FROM {schema}.feed f WHERE f.tenant = owner), 0);
+    RETURN coalesce((
+        SELECT f.position FROM {schema}.feed f WHERE f.tenant = owner
+        ORDER BY f.position DESC LIMIT 1
+    ), 0);
 END $$;
 
 -- A loop can stop at the byte limit, and octet_length does not fetch a large value.
@@ -115,7 +119,7 @@ BEGIN
             WHERE c.value IS DISTINCT FROM
                 (SELECT r.value FROM {schema}.rows r WHERE r.tenant = owner AND r.key = c.key)
         ),
-        coalesce((SELECT max(f.position) FROM {schema}.feed f WHERE f.tenant = owner), 0) + 1
+        {schema}.feed_len(owner) + 1
     INTO failed, first_position;
 END $$;
 
@@ -130,6 +134,7 @@ DECLARE
     checked record;
     deleted_key bytea;
 BEGIN
+    -- The table's type gives each schema locks of its own. Tenants that share a hash only wait.
     PERFORM pg_advisory_xact_lock(
         hashtextextended(encode(owner, 'hex'), pg_typeof(NULL::{schema}.feed)::oid::bigint));
     checked := {schema}.check_rows(owner, check_keys, expected);
@@ -141,7 +146,8 @@ BEGIN
 
     WITH put AS (
         INSERT INTO {schema}.rows
-        SELECT owner, p.key, CASE WHEN p.stamp THEN p.value || int8send(first_position) ELSE p.value END
+        SELECT owner, p.key,
+            CASE WHEN p.stamp THEN p.value || int8send(first_position) ELSE p.value END
         FROM unnest(put_keys, put_values, stamped) p (key, value, stamp)
         ON CONFLICT (tenant, key) DO UPDATE SET value = excluded.value
     )
