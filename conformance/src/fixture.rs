@@ -30,9 +30,10 @@ pub trait Fixture<T: ?Sized + Send + Sync>: Send + Sync + 'static {
     }
 }
 
+/// What [`Fixture::set_down`] answers to have the outage cases skipped.
 #[derive(Debug, thiserror::Error)]
 #[error("the fixture cannot cause an outage")]
-pub(crate) struct NoOutages;
+pub struct NoOutages;
 
 type Make<T> = dyn Fn() -> BoxFuture<'static, Result<Box<dyn Fixture<T>>, BoxError>> + Send + Sync;
 

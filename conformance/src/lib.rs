@@ -11,6 +11,6 @@ mod store;
 mod suite;
 
 pub use async_trait::async_trait;
-pub use fixture::{Backend, BoxError, Fixture};
+pub use fixture::{Backend, BoxError, Fixture, NoOutages};
 pub use report::{CaseResult, Report, Verdict};
 pub use suite::Suite;

@@ -1,0 +1,37 @@
+//! CNF-2: every battery on every adapter.
+//!
+//! A backend that needs a server has `postgres` or `vault` in its name, which is how
+//! `cargo xtask test` leaves it out on a machine that lacks the server.
+
+mod embedded;
+mod relay;
+mod served;
+
+use shredlog_conformance::Suite;
+use shredlog_redb::Access;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let memory = embedded::memory_store();
+    let redb = embedded::redb(Access::Shared);
+    let key_file = embedded::key_file().as_ring();
+    let postgres = served::postgres();
+
+    Suite::new()
+        .store("memory", memory.clone())
+        .store("redb", redb.clone())
+        .store("redb-exclusive", embedded::redb(Access::Exclusive))
+        .store("postgres", postgres.clone())
+        .store("postgres-pgbouncer", served::postgres_behind_pgbouncer())
+        .ring("memory", embedded::memory_slots().as_ring())
+        .ring("keyfile", key_file.clone())
+        .ring("stored-memory", memory.as_ring())
+        .ring("stored-redb", redb.as_ring())
+        .ring("stored-postgres", postgres.as_ring())
+        .ring("vault", served::vault_ring())
+        .register("memory", memory.as_register())
+        .register("redb", redb.as_register())
+        .register("postgres", postgres.as_register())
+        .register("vault", served::vault_register())
+        .main()
+}

@@ -1,0 +1,40 @@
+//! The chores of the workspace, run as `cargo xtask TASK`.
+
+mod cargo;
+mod conformance;
+mod layers;
+mod test;
+
+use anyhow::{Result, bail};
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK
+
+  test                            Run every test, with throwaway servers
+  conformance [BACKEND] [--json]  Run the conformance kit on every adapter, and print a matrix
+  layers                          Check that crates depend only downward";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    match run(&args.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(args: &[&str]) -> Result<()> {
+    match args {
+        ["test"] => test::run(),
+        ["conformance", args @ ..] => conformance::run(args),
+        ["layers"] => layers::run(),
+        [] | ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("there is no task {:?}\n\n{USAGE}", args.join(" ")),
+    }
+}
