@@ -4,7 +4,7 @@
 //! guess. A wrong guess costs a second attempt and nothing else, so the guesses need no
 //! invalidation and any number of processes can share a store.
 
-use crate::{BackendError, Batch, Key, Outcome, Queue, Store, Txn, View, Worker};
+use crate::{BackendError, BackendErrorKind, Batch, Key, Outcome, Queue, Store, Txn, View, Worker};
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use quick_cache::unsync::Cache;
@@ -34,6 +34,15 @@ pub enum Refusal {
         /// The limit in bytes.
         limit: usize,
     },
+}
+
+/// What to do with a transaction whose commit may or may not have landed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resend {
+    /// Tell the caller that the outcome is unknown.
+    Never,
+    /// Run it once more. Its plan must notice if its work is already done.
+    Once,
 }
 
 /// What a transaction returned, now that it is durable.
@@ -88,9 +97,24 @@ impl Committer {
         E: From<Refusal> + Send + 'static,
         P: FnMut(&mut Txn) -> Result<T, E> + Send + 'static,
     {
+        self.transact_with(Resend::Never, reads, plan).await
+    }
+
+    /// Like [`transact`](Self::transact), and says what to do if the store's reply is lost.
+    pub async fn transact_with<T, E, P>(
+        &self,
+        resend: Resend,
+        reads: Vec<Key>,
+        plan: P,
+    ) -> Result<Committed<T>, E>
+    where
+        T: Send + 'static,
+        E: From<Refusal> + Send + 'static,
+        P: FnMut(&mut Txn) -> Result<T, E> + Send + 'static,
+    {
         let (reply, answer) = oneshot::channel();
         let call = Box::new(Caller { plan, result: None, reply });
-        self.queue.push(Job { reads, call, attempts: 0 });
+        self.queue.push(Job { reads, call, attempts: 0, resend, lost: None });
         answer.await.unwrap_or_else(|_| {
             let lost =
                 BackendError::outcome_unknown("the commit was cut short, and may have landed");
@@ -103,6 +127,9 @@ struct Job {
     reads: Vec<Key>,
     call: Box<dyn Call>,
     attempts: u32,
+    resend: Resend,
+    /// Set once an attempt may have landed, which no later failure must hide.
+    lost: Option<BackendError>,
 }
 
 /// A [`Caller`] without its types.
@@ -140,8 +167,8 @@ where
 }
 
 fn fail(jobs: impl IntoIterator<Item = Job>, error: &BackendError) {
-    for Job { mut call, .. } in jobs {
-        call.refuse(error.clone().into());
+    for Job { mut call, lost, .. } in jobs {
+        call.refuse(lost.unwrap_or_else(|| error.clone()).into());
         call.answer(0);
     }
 }
@@ -205,6 +232,16 @@ impl Grouper {
                 let stale: HashSet<&Key> = failed.iter().filter_map(|&i| checked.get(i)).collect();
                 stale.iter().for_each(|key| _ = self.guesses.remove(*key));
                 requeue(group, &stale, jobs);
+            }
+            Err(error) if error.kind() == BackendErrorKind::OutcomeUnknown => {
+                for job in group {
+                    match (job.resend, &job.lost) {
+                        (Resend::Once, None) => {
+                            jobs.push_back(Job { lost: Some(error.clone()), ..job })
+                        }
+                        _ => fail([job], &error),
+                    }
+                }
             }
             Err(error) => fail(group, &error),
         }

@@ -11,7 +11,7 @@ mod txn;
 pub use async_trait::async_trait;
 pub use batch::{Batch, Change, Check, Outcome, Write};
 pub use bytes::Bytes;
-pub use committer::{Committed, Committer, Refusal};
+pub use committer::{Committed, Committer, Refusal, Resend};
 pub use error::{BackendError, BackendErrorKind};
 pub use queue::{Queue, Worker};
 pub use store::{Capabilities, Direction, FeedEntry, KeyRange, Limit, Reach, Row, Store, View};

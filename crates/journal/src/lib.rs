@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod append;
+mod cursor;
+mod error;
+mod idempotency;
+mod index;
+mod journal;
+mod record;
+mod stream_id;
+mod verify;
+
+pub use append::{Appended, Appends, Draft, Expect};
+pub use cursor::{FeedCursor, StreamCursor};
+pub use error::Error;
+pub use index::Head;
+pub use journal::Journal;
+pub use record::{BodyKind, Hash, Record};
+pub use shredlog_store::Direction;
+pub use stream_id::StreamId;
+pub use verify::{Finding, Problem, Verification};

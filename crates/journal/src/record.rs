@@ -1,0 +1,206 @@
+//! The stored form of a record. `docs/formats.md` gives it byte by byte.
+
+use crate::{Draft, Error, Finding, Problem, StreamId};
+use sha2::{Digest, Sha256};
+use shredlog_store::row::{self, FormatError};
+use shredlog_store::{Bytes, FeedEntry};
+use shredlog_tenancy::Timestamp;
+use std::fmt;
+use std::ops::Range;
+
+/// A SHA-256 hash.
+pub type Hash = [u8; 32];
+
+/// What a stream's first record names as the hash before it.
+pub(crate) const NO_HASH: Hash = [0; 32];
+/// Says that the body follows. It is outside the hash, so that a body can be dropped later.
+const BODY_PRESENT: u8 = 0;
+const TRAILER_LEN: usize = size_of::<Hash>() + 1;
+/// Covers the header and an envelope's own bytes, so that a record is allocated once.
+const USUAL_OVERHEAD: usize = 288;
+
+/// How a body is to be read. The journal stores it and does not interpret it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BodyKind(pub u8);
+
+impl BodyKind {
+    /// The bytes that the caller gave.
+    pub const OPAQUE: Self = Self(0);
+    /// An envelope under the stream's owner.
+    pub const SEALED: Self = Self(1);
+    /// An authenticated payload of a stream that was declared clear.
+    pub const CLEAR: Self = Self(2);
+    /// A signed entry of the ledger.
+    pub const SIGNED: Self = Self(3);
+}
+
+/// A record as it is stored: a clear header, its hash, and a body.
+#[derive(Clone)]
+pub struct Record {
+    position: u64,
+    stream: StreamId,
+    seq: u64,
+    time: Timestamp,
+    kind: BodyKind,
+    type_version: u16,
+    type_name: Range<usize>,
+    bytes: Bytes,
+}
+
+impl Record {
+    /// Its place in the tenant's feed, from 1.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Its stream.
+    pub fn stream(&self) -> StreamId {
+        self.stream
+    }
+
+    /// Its number in that stream, from 1.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    /// When it was appended, unless its draft gave a time.
+    pub fn time(&self) -> Timestamp {
+        self.time
+    }
+
+    /// How its body is to be read.
+    pub fn kind(&self) -> BodyKind {
+        self.kind
+    }
+
+    /// The name of its type, which is empty if it has none.
+    pub fn type_name(&self) -> &str {
+        str::from_utf8(&self.bytes[self.type_name.clone()]).expect("parse checked the text")
+    }
+
+    /// The version of its type.
+    pub fn type_version(&self) -> u16 {
+        self.type_version
+    }
+
+    /// The stored header, which ends with the previous record's hash.
+    pub fn header(&self) -> &[u8] {
+        &self.bytes[..self.type_name.end + size_of::<Hash>()]
+    }
+
+    /// The hash of the record before it in its stream, or zeros.
+    pub fn previous_hash(&self) -> &Hash {
+        self.header().last_chunk().expect("parse checked the length")
+    }
+
+    /// Its hash, as stored.
+    pub fn hash(&self) -> &Hash {
+        self.bytes[self.header().len()..].first_chunk().expect("parse checked the length")
+    }
+
+    /// The stored body.
+    pub fn body(&self) -> &[u8] {
+        &self.bytes[self.header().len() + TRAILER_LEN..]
+    }
+
+    /// Checks the header and the body against the stored hash.
+    pub fn check_hash(&self) -> Result<(), Error> {
+        match hash(self.header(), self.body()) == *self.hash() {
+            true => Ok(()),
+            false => Err(Error::Damaged(self.finding(Problem::Changed))),
+        }
+    }
+
+    /// Describes a problem with this record.
+    pub fn finding(&self, problem: Problem) -> Finding {
+        Finding::new(problem).at(self.position).of(self.stream, self.seq)
+    }
+
+    pub(crate) fn parse(FeedEntry { position, value }: FeedEntry) -> Result<Self, Finding> {
+        let problem = match row::after_version("a record", &value) {
+            Err(FormatError::UnknownVersion { found, .. }) => Problem::UnknownVersion(found),
+            _ => match Self::parse_current(position, value) {
+                Some(record) => return Ok(record),
+                None => Problem::Unreadable,
+            },
+        };
+        Err(Finding::new(problem).at(position))
+    }
+
+    fn parse_current(position: u64, bytes: Bytes) -> Option<Self> {
+        // The version and the id are laid out as the tag and the id of a key are.
+        let (stream, mut rest) = StreamId::from_key(&bytes)?;
+        let seq = u64::from_be_bytes(take(&mut rest)?);
+        let time = Timestamp::from_microsecond(i64::from_be_bytes(take(&mut rest)?)).ok()?;
+        let [kind, _sensitivity] = take(&mut rest)?;
+        let type_version = u16::from_be_bytes(take(&mut rest)?);
+        let [type_len] = take(&mut rest)?;
+        let start = bytes.len() - rest.len();
+        str::from_utf8(rest.split_off(..type_len.into())?).ok()?;
+        let [.., BODY_PRESENT] = take::<{ size_of::<Hash>() + TRAILER_LEN }>(&mut rest)? else {
+            return None;
+        };
+        let (type_name, kind) = (start..start + usize::from(type_len), BodyKind(kind));
+        Some(Self { position, stream, seq, time, kind, type_version, type_name, bytes })
+    }
+}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Record")
+            .field("position", &self.position)
+            .field("stream", &self.stream)
+            .field("seq", &self.seq)
+            .finish_non_exhaustive()
+    }
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    bytes.split_off(..N)?.try_into().ok()
+}
+
+fn hash(header: &[u8], body: &[u8]) -> Hash {
+    Sha256::new().chain_update(header).chain_update(Sha256::digest(body)).finalize().into()
+}
+
+/// The header of a record that is being written.
+pub(crate) struct NewHeader<'a> {
+    pub(crate) stream: StreamId,
+    pub(crate) seq: u64,
+    pub(crate) now: Timestamp,
+    pub(crate) kind: BodyKind,
+    pub(crate) draft: &'a Draft,
+    pub(crate) previous: Hash,
+}
+
+impl NewHeader<'_> {
+    /// Builds the record. `write_body` gets the encoded header, and the bytes to append the body to.
+    pub(crate) fn into_record(
+        self,
+        scratch: &mut Vec<u8>,
+        write_body: impl FnOnce(&[u8], &mut Vec<u8>),
+    ) -> (Bytes, Hash) {
+        const UNCLASSIFIED: u8 = 0;
+        let (id, draft) = (self.stream.as_bytes(), self.draft);
+        let header = scratch;
+        header.clear();
+        header.extend([row::VERSION, id.len() as u8]);
+        header.extend(id);
+        header.extend(self.seq.to_be_bytes());
+        header.extend(draft.time.unwrap_or(self.now).as_microsecond().to_be_bytes());
+        header.extend([self.kind.0, UNCLASSIFIED]);
+        header.extend(draft.type_version.to_be_bytes());
+        header.push(draft.type_name.len() as u8);
+        header.extend(draft.type_name.as_bytes());
+        header.extend(self.previous);
+
+        let mut record = Vec::with_capacity(USUAL_OVERHEAD + draft.payload.len());
+        record.extend_from_slice(header);
+        record.extend(NO_HASH);
+        record.push(BODY_PRESENT);
+        write_body(header, &mut record);
+        let hash = hash(header, &record[header.len() + TRAILER_LEN..]);
+        record[header.len()..][..hash.len()].copy_from_slice(&hash);
+        (record.into(), hash)
+    }
+}
