@@ -1,0 +1,207 @@
+//! Opening the file, and opening it again: redb refuses all work after an I/O error until then.
+
+use redb::{
+    Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction,
+    ReadableDatabase,
+};
+use shredlog_store::{BackendError, BackendErrorKind};
+use std::fmt;
+use std::fs::{File, OpenOptions};
+use std::io::ErrorKind;
+use std::os::unix::fs::OpenOptionsExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// redb's own page cache. The operating system's cache stands behind it.
+const CACHE_LEN: usize = 32 << 20;
+/// How long to wait for a process that is just closing the file.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Who else may open the file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Access {
+    /// Any process on this machine. A commit syncs twice.
+    #[default]
+    Shared,
+    /// Nobody, not even to read. A commit syncs once.
+    Exclusive,
+}
+
+#[derive(Clone)]
+enum Handle {
+    ReadOnly(Arc<ReadOnlyDatabase>),
+    Writable(Arc<Database>),
+}
+
+pub(crate) struct DatabaseFile {
+    path: PathBuf,
+    access: Access,
+    handle: Mutex<Option<Handle>>,
+    /// Held while the file is being opened, which can take long.
+    opening: Mutex<()>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl DatabaseFile {
+    pub(crate) async fn open(
+        path: PathBuf,
+        access: Access,
+        create: bool,
+    ) -> Result<Arc<Self>, BackendError> {
+        // The file is opened again later, perhaps after the working directory has changed.
+        let path = std::path::absolute(&path).unwrap_or(path);
+        let file = Arc::new(Self { path, access, handle: None.into(), opening: ().into() });
+        file.off_thread(move |file| {
+            if create && file.path.metadata().map_or(true, |existing| existing.len() == 0) {
+                file.create().map_err(|error| file.fail(error))?;
+            }
+            file.readable().map(drop)
+        })
+        .await?;
+        Ok(file)
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        self.access
+    }
+
+    /// Runs `work` where it may wait for locks and syncs.
+    pub(crate) async fn off_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, BackendError> + Send + 'static,
+    ) -> Result<T, BackendError> {
+        let file = self.clone();
+        let task = tokio::task::spawn_blocking(move || file.guarded(|| work(&file)));
+        task.await.map_err(BackendError::outcome_unknown)?
+    }
+
+    /// redb trusts its file, and can panic on a damaged one.
+    pub(crate) fn guarded<T>(
+        &self,
+        work: impl FnOnce() -> Result<T, BackendError>,
+    ) -> Result<T, BackendError> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+            Err(self.fail(redb::Error::Corrupted("its pages are malformed".into())))
+        })
+    }
+
+    pub(crate) async fn begin_read(self: &Arc<Self>) -> Result<ReadTransaction, BackendError> {
+        let open = lock(&self.handle).clone();
+        let handle = match open {
+            Some(handle) => handle,
+            None => self.off_thread(Self::readable).await?,
+        };
+        let transaction = match handle {
+            Handle::ReadOnly(database) => database.begin_read(),
+            Handle::Writable(database) => database.begin_read(),
+        };
+        transaction.map_err(|error| self.fail(error))
+    }
+
+    pub(crate) fn writable(&self) -> Result<Arc<Database>, BackendError> {
+        let _opening = lock(&self.opening);
+        if let Some(Handle::Writable(database)) = &*lock(&self.handle) {
+            return Ok(database.clone());
+        }
+        let opened = self.patiently(|builder| builder.open(&self.path));
+        let database = Arc::new(opened.map_err(|error| self.fail(error))?);
+        *lock(&self.handle) = Some(Handle::Writable(database.clone()));
+        Ok(database)
+    }
+
+    fn readable(&self) -> Result<Handle, BackendError> {
+        if self.access == Access::Shared {
+            let _opening = lock(&self.opening);
+            if let Some(handle) = lock(&self.handle).clone() {
+                return Ok(handle);
+            }
+            match self.patiently(|builder| builder.open_read_only(&self.path)) {
+                Ok(database) => {
+                    return Ok(lock(&self.handle)
+                        .insert(Handle::ReadOnly(database.into()))
+                        .clone());
+                }
+                // The last writer crashed, and only a writer can recover the file.
+                Err(DatabaseError::RepairAborted) => {}
+                Err(error) => return Err(self.fail(error)),
+            }
+        }
+        self.writable().map(Handle::Writable)
+    }
+
+    fn create(&self) -> Result<(), redb::Error> {
+        OpenOptions::new().append(true).create(true).mode(0o600).open(&self.path)?;
+        let database = self.patiently(|builder| builder.create(&self.path))?;
+        *lock(&self.handle) = Some(Handle::Writable(database.into()));
+        Ok(self.path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?)
+    }
+
+    fn patiently<T>(
+        &self,
+        open: impl Fn(&Builder) -> Result<T, DatabaseError>,
+    ) -> Result<T, DatabaseError> {
+        let mut builder = Builder::new();
+        builder.set_cache_size(CACHE_LEN).set_concurrency_mode(match self.access {
+            Access::Shared => ConcurrencyMode::MultiWriter,
+            Access::Exclusive => ConcurrencyMode::ExclusiveWriter,
+        });
+        let start = Instant::now();
+        loop {
+            match open(&builder) {
+                Err(DatabaseError::DatabaseAlreadyOpen) if start.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                result => return result,
+            }
+        }
+    }
+
+    pub(crate) fn close(&self) -> Result<(), BackendError> {
+        let handle = lock(&self.handle).take();
+        match handle {
+            Some(Handle::Writable(database)) => Arc::into_inner(database)
+                .map_or(Ok(()), Database::close)
+                .map_err(|error| self.fail(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Describes `error`, and has the next call open the file again.
+    pub(crate) fn fail(&self, error: impl Into<redb::Error>) -> BackendError {
+        use BackendErrorKind::{Damaged, Refused, Unavailable};
+        let broken = lock(&self.handle).take();
+        drop(broken);
+        let (kind, cause) = match error.into() {
+            redb::Error::DatabaseAlreadyOpen => (
+                Unavailable,
+                "another process has it open, and one of the two wants it exclusively".into(),
+            ),
+            redb::Error::Io(io) => match io.kind() {
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                    (Unavailable, format!("{io}; free some space and try again"))
+                }
+                ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+                    (Refused, io.to_string())
+                }
+                ErrorKind::InvalidData | ErrorKind::UnexpectedEof => (Damaged, io.to_string()),
+                _ => (Unavailable, io.to_string()),
+            },
+            damage @ (redb::Error::Corrupted(_) | redb::Error::TableTypeMismatch(_)) => {
+                (Damaged, format!("{damage}; restore it from a backup"))
+            }
+            other => (Unavailable, other.to_string()),
+        };
+        BackendError::new(kind, format_args!("cannot use {}: {cause}", self.path.display()))
+    }
+}
+
+impl fmt::Debug for DatabaseFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DatabaseFile").field(&self.path).field(&self.access).finish()
+    }
+}
