@@ -114,6 +114,11 @@ impl Keychain {
         Ok(self.members.own_key().await?.copies.into_iter().map(|(ring, _)| ring).collect())
     }
 
+    /// Whether this process has a ring of this name.
+    pub fn has_ring(&self, name: &str) -> bool {
+        self.members.all.iter().any(|member| member.name == name)
+    }
+
     /// How far each ring that can be reached says that erasures are done. It fails if none can.
     pub async fn ring_marks(&self) -> Result<RingMarks, Error> {
         let (mut marks, mut failure) = (Vec::new(), None);

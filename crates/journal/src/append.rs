@@ -1,6 +1,6 @@
 use crate::idempotency::{self, Landed};
 use crate::record::NewHeader;
-use crate::{BodyKind, Error, Head, StreamId};
+use crate::{BodyKind, Error, Head, Sensitivity, StreamId};
 use shredlog_store::{Bytes, Key, Resend, Txn};
 use shredlog_tenancy::Timestamp;
 use std::borrow::Cow;
@@ -24,6 +24,8 @@ pub struct Draft {
     pub(crate) type_name: Cow<'static, str>,
     pub(crate) type_version: u16,
     pub(crate) time: Option<Timestamp>,
+    pub(crate) kind: BodyKind,
+    pub(crate) sensitivity: Sensitivity,
 }
 
 impl Draft {
@@ -34,7 +36,14 @@ impl Draft {
 
     /// A record with no type, timed when it is appended.
     pub fn new(payload: impl Into<Bytes>) -> Self {
-        Self { payload: payload.into(), type_name: "".into(), type_version: 0, time: None }
+        Self {
+            payload: payload.into(),
+            type_name: "".into(),
+            type_version: 0,
+            time: None,
+            kind: BodyKind::OPAQUE,
+            sensitivity: Sensitivity::default(),
+        }
     }
 
     /// Gives it a type. The type is stored in the clear, and outlives an erasure.
@@ -47,7 +56,38 @@ impl Draft {
         Self { time: Some(time), ..self }
     }
 
-    fn check(&self) -> Result<(), Error> {
+    /// Says how sensitive it is.
+    pub fn classified(self, sensitivity: Sensitivity) -> Self {
+        Self { sensitivity, ..self }
+    }
+
+    /// Says how its body is to be read, for a layer that writes the bodies.
+    pub fn of_kind(self, kind: BodyKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// The payload.
+    pub fn payload(&self) -> &[u8] {
+        &self.payload
+    }
+
+    /// The name of its type, which is empty if it has none.
+    pub fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// The time that it was given.
+    pub fn time(&self) -> Option<Timestamp> {
+        self.time
+    }
+
+    /// How sensitive it is.
+    pub fn sensitivity(&self) -> Sensitivity {
+        self.sensitivity
+    }
+
+    /// Checks the limits, as an append does.
+    pub fn check(&self) -> Result<(), Error> {
         if self.payload.len() > Self::MAX_LEN {
             return Err(Error::RecordTooLarge { len: self.payload.len() });
         }
@@ -159,12 +199,12 @@ impl Appends {
     /// Adds the records to a transaction, for a layer that commits rows of its own with them.
     ///
     /// `bodies` is called once for each part, with its index. The function that it returns gets each
-    /// record's encoded header and payload, and appends the body to store.
-    pub fn stage<W: FnMut(&[u8], &[u8], &mut Vec<u8>)>(
+    /// record's encoded header and payload in turn, and appends the body to store.
+    pub fn stage_with<W: FnMut(&[u8], &[u8], &mut Vec<u8>)>(
         &self,
         txn: &mut Txn,
         now: Timestamp,
-        mut bodies: impl FnMut(usize) -> (BodyKind, W),
+        mut bodies: impl FnMut(usize) -> W,
     ) -> Result<Vec<Appended>, Error> {
         if let Some(row) = self.idempotency_row.as_ref().and_then(|key| txn.get(key)) {
             return Landed::decode(row)?.replay(&self.parts);
@@ -174,10 +214,10 @@ impl Appends {
         for (index, part) in self.parts.iter().enumerate() {
             let mut head = Head::from_stamped(txn.get_stamped(&part.head_key))?;
             part.check_expectation(head.version())?;
-            let (kind, mut write_body) = bodies(index);
+            let mut write_body = bodies(index);
             for draft in &part.drafts {
                 let (stream, seq, previous) = (part.stream, head.version() + 1, head.hash);
-                let header = NewHeader { stream, seq, now, kind, draft, previous };
+                let header = NewHeader { stream, seq, now, draft, previous };
                 let (record, hash) = header.into_record(&mut scratch, |header, out| {
                     write_body(header, &draft.payload, out)
                 });
@@ -194,15 +234,10 @@ impl Appends {
         Ok(appended)
     }
 
-    /// Like [`stage`](Self::stage), with each payload stored as it is.
-    pub fn stage_as(
-        &self,
-        txn: &mut Txn,
-        now: Timestamp,
-        kind: BodyKind,
-    ) -> Result<Vec<Appended>, Error> {
+    /// Like [`stage_with`](Self::stage_with), with each payload stored as it is.
+    pub fn stage(&self, txn: &mut Txn, now: Timestamp) -> Result<Vec<Appended>, Error> {
         let copy = |_header: &[u8], payload: &[u8], out: &mut Vec<u8>| out.extend(payload);
-        self.stage(txn, now, |_| (kind, copy))
+        self.stage_with(txn, now, |_| copy)
     }
 }
 

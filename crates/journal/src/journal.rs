@@ -1,6 +1,6 @@
 use crate::{
-    Appended, Appends, BodyKind, Error, FeedCursor, Head, StreamCursor, StreamId, Verification,
-    idempotency, verify,
+    Appended, Appends, Error, FeedCursor, Head, StreamCursor, StreamId, Verification, idempotency,
+    verify,
 };
 use shredlog_store::{Committer, Direction, Store};
 use shredlog_tenancy::{Clock, SystemClock, TenantName};
@@ -39,9 +39,9 @@ impl Journal {
     /// if the store's reply is lost.
     pub async fn append(&self, appends: Appends) -> Result<Vec<Appended>, Error> {
         let (reads, clock) = (appends.prepare()?, self.clock.clone());
-        let commit = self.committer.transact_with(appends.resend(), reads, move |txn| {
-            appends.stage_as(txn, clock.now(), BodyKind::OPAQUE)
-        });
+        let commit = self
+            .committer
+            .transact_with(appends.resend(), reads, move |txn| appends.stage(txn, clock.now()));
         Ok(commit.await?.value)
     }
 

@@ -7,6 +7,7 @@ mod idempotency;
 mod index;
 mod journal;
 mod record;
+mod sensitivity;
 mod stream_id;
 mod verify;
 
@@ -16,6 +17,7 @@ pub use error::Error;
 pub use index::Head;
 pub use journal::Journal;
 pub use record::{BodyKind, Hash, Record};
+pub use sensitivity::Sensitivity;
 pub use shredlog_store::Direction;
 pub use stream_id::StreamId;
 pub use verify::{Finding, Problem, Verification};

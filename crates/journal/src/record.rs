@@ -1,6 +1,6 @@
 //! The stored form of a record. `docs/formats.md` gives it byte by byte.
 
-use crate::{Draft, Error, Finding, Problem, StreamId};
+use crate::{Draft, Error, Finding, Problem, Sensitivity, StreamId};
 use sha2::{Digest, Sha256};
 use shredlog_store::row::{self, FormatError};
 use shredlog_store::{Bytes, FeedEntry};
@@ -32,6 +32,12 @@ impl BodyKind {
     pub const CLEAR: Self = Self(2);
     /// A signed entry of the ledger.
     pub const SIGNED: Self = Self(3);
+    /// Like [`SEALED`](Self::SEALED), with other scopes' fields sealed inside.
+    pub const SEALED_WITH_FIELDS: Self = Self(4);
+    /// Like [`CLEAR`](Self::CLEAR), with other scopes' fields sealed inside.
+    pub const CLEAR_WITH_FIELDS: Self = Self(5);
+    /// The end of a stream, with no payload.
+    pub const CLOSING: Self = Self(6);
 }
 
 /// A record as it is stored: a clear header, its hash, and a body.
@@ -42,6 +48,7 @@ pub struct Record {
     seq: u64,
     time: Timestamp,
     kind: BodyKind,
+    sensitivity: Sensitivity,
     type_version: u16,
     type_name: Range<usize>,
     bytes: Bytes,
@@ -71,6 +78,11 @@ impl Record {
     /// How its body is to be read.
     pub fn kind(&self) -> BodyKind {
         self.kind
+    }
+
+    /// How sensitive it is.
+    pub fn sensitivity(&self) -> Sensitivity {
+        self.sensitivity
     }
 
     /// The name of its type, which is empty if it has none.
@@ -132,7 +144,8 @@ impl Record {
         let (stream, mut rest) = StreamId::from_key(&bytes)?;
         let seq = u64::from_be_bytes(take(&mut rest)?);
         let time = Timestamp::from_microsecond(i64::from_be_bytes(take(&mut rest)?)).ok()?;
-        let [kind, _sensitivity] = take(&mut rest)?;
+        let [kind, sensitivity] = take(&mut rest)?;
+        let sensitivity = *Sensitivity::ALL.get(usize::from(sensitivity))?;
         let type_version = u16::from_be_bytes(take(&mut rest)?);
         let [type_len] = take(&mut rest)?;
         let start = bytes.len() - rest.len();
@@ -141,7 +154,17 @@ impl Record {
             return None;
         };
         let (type_name, kind) = (start..start + usize::from(type_len), BodyKind(kind));
-        Some(Self { position, stream, seq, time, kind, type_version, type_name, bytes })
+        Some(Self {
+            position,
+            stream,
+            seq,
+            time,
+            kind,
+            sensitivity,
+            type_version,
+            type_name,
+            bytes,
+        })
     }
 }
 
@@ -168,7 +191,6 @@ pub(crate) struct NewHeader<'a> {
     pub(crate) stream: StreamId,
     pub(crate) seq: u64,
     pub(crate) now: Timestamp,
-    pub(crate) kind: BodyKind,
     pub(crate) draft: &'a Draft,
     pub(crate) previous: Hash,
 }
@@ -180,7 +202,6 @@ impl NewHeader<'_> {
         scratch: &mut Vec<u8>,
         write_body: impl FnOnce(&[u8], &mut Vec<u8>),
     ) -> (Bytes, Hash) {
-        const UNCLASSIFIED: u8 = 0;
         let (id, draft) = (self.stream.as_bytes(), self.draft);
         let header = scratch;
         header.clear();
@@ -188,7 +209,7 @@ impl NewHeader<'_> {
         header.extend(id);
         header.extend(self.seq.to_be_bytes());
         header.extend(draft.time.unwrap_or(self.now).as_microsecond().to_be_bytes());
-        header.extend([self.kind.0, UNCLASSIFIED]);
+        header.extend([draft.kind.0, draft.sensitivity as u8]);
         header.extend(draft.type_version.to_be_bytes());
         header.push(draft.type_name.len() as u8);
         header.extend(draft.type_name.as_bytes());

@@ -1,0 +1,171 @@
+//! What a finished erasure says of itself.
+
+use serde::{Deserialize, Serialize};
+use shredlog_fence::Destruction;
+use shredlog_keyring::Finality;
+use shredlog_scopes::rows::{self, ScopeState, tag};
+use shredlog_scopes::{Act, Actor, Decision, Error, LedgerEntry, Scopes, Signed, Statement};
+use shredlog_store::{Key, KeyRange};
+use shredlog_tenancy::{Kind, Revision, Scope, ScopeId, TenantId, Timestamp};
+
+/// A signed [`Attestation`]. Anyone with the tenant's public key can check it offline.
+pub type Receipt = Signed<Attestation>;
+
+/// What an erasure destroyed, for whom and why, and what remains. It names no person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Attestation {
+    /// The tenant's name.
+    pub tenant: String,
+    /// The tenant's id.
+    pub tenant_id: TenantId,
+    /// The erased scope's pseudonym.
+    pub scope: ScopeId,
+    /// The part of its name before the colon.
+    pub kind: Kind,
+    /// The keys of this life of the scope, and of all before it, are destroyed.
+    pub revision: Revision,
+    /// When the erasure was decided. Nothing opened or was sealed from then on.
+    pub erased_at: Timestamp,
+    /// When the last ring had acknowledged.
+    pub completed_at: Timestamp,
+    /// Who asked.
+    pub actor: Actor,
+    /// Why.
+    pub reason: String,
+    /// The decision's entry in the ledger.
+    pub ledger: LedgerMark,
+    /// Each registered ring.
+    pub destroyed: Vec<DestroyedKeys>,
+    /// Whether every ring says that its keys are already beyond recovery.
+    #[serde(rename = "final")]
+    pub is_final: bool,
+    /// What the erasure did not reach.
+    pub remains: Vec<String>,
+}
+
+/// A place in the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LedgerMark {
+    /// The entry's number.
+    pub seq: u64,
+    /// The entry's hash.
+    #[serde(with = "hex")]
+    pub hash: [u8; 32],
+}
+
+/// One ring's word that the scope's keys are destroyed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DestroyedKeys {
+    /// The ring's name.
+    pub ring: String,
+    /// When they are beyond recovery.
+    pub finality: Finality,
+}
+
+impl Statement for Attestation {
+    const DOMAIN: &'static str = "shredlog/v1/receipt";
+    const WHAT: &'static str = "the receipt";
+}
+
+impl Attestation {
+    pub(crate) fn new(
+        scopes: &Scopes,
+        entry: &LedgerEntry,
+        destruction: Destruction,
+        state: Option<&ScopeState>,
+    ) -> Self {
+        let Decision { tenant, scope, kind, revision, at, actor, reason, .. } =
+            entry.decision().clone();
+        let rings = destruction.done.into_iter();
+        let destroyed: Vec<_> =
+            rings.map(|(ring, finality)| DestroyedKeys { ring, finality }).collect();
+        let mut remains = remains(state);
+        remains.extend(destroyed.iter().filter_map(DestroyedKeys::remainder));
+        Self {
+            tenant: scopes.tenant_name().to_string(),
+            tenant_id: tenant,
+            scope,
+            kind,
+            revision,
+            erased_at: at,
+            completed_at: scopes.now(),
+            actor,
+            reason,
+            ledger: LedgerMark { seq: entry.mark().seq, hash: entry.mark().hash },
+            is_final: destroyed.iter().all(|keys| keys.finality == Finality::Final),
+            destroyed,
+            remains,
+        }
+    }
+
+    /// The decision that it was issued for.
+    pub(crate) fn decision(&self) -> Decision {
+        let Self { tenant_id: tenant, scope, kind, revision, erased_at: at, actor, reason, .. } =
+            self.clone();
+        Decision { act: Act::Erase, tenant, scope, kind, revision, at, actor, reason }
+    }
+}
+
+impl DestroyedKeys {
+    fn remainder(&self) -> Option<String> {
+        let until = match self.finality {
+            Finality::Final => return None,
+            Finality::FinalAt(at) => format!("until {at}"),
+            Finality::OnceRootRetired(root) => {
+                format!("from its database's free pages and logs, until root key {root} is retired")
+            }
+            _ => "for now".to_owned(),
+        };
+        Some(format!("Key leftovers: the key may be recoverable in ring {:?} {until}.", self.ring))
+    }
+}
+
+/// What no erasure of a scope in this state reaches.
+pub(crate) fn remains(state: Option<&ScopeState>) -> Vec<String> {
+    let clear_streams = match state.map_or(0, |state| state.clear_streams) {
+        0 => "Clear streams: the scope owns none. What other scopes' records say of it outside \
+              marked fields stays readable."
+            .to_owned(),
+        count => format!(
+            "Clear streams: the scope owns {count}, which stay readable. So does what other \
+             scopes' records say of it outside marked fields."
+        ),
+    };
+    vec![
+        "Metadata: the ciphertext, the number, sizes, times and types of records and blobs, links \
+         between scopes, and pseudonyms. Whoever holds the tenant's naming key can test a guess at \
+         a name, or at a whole imported file."
+            .to_owned(),
+        clear_streams,
+        "Disclosed copies: whatever was read, exported or sent elsewhere in the clear.".to_owned(),
+        "Key backups: any copy or snapshot of the keys from before this erasure still holds the \
+         key."
+            .to_owned(),
+        "Copies made by other means, such as the files that were imported.".to_owned(),
+    ]
+}
+
+pub(crate) fn receipt_row(decision: &Decision) -> Key {
+    rows::revision_key(tag::RECEIPT, decision.scope, decision.revision)
+}
+
+/// The receipts that are kept for a scope or an alias, oldest first. Each is checked.
+pub async fn receipts_of(scopes: &Scopes, scope: &Scope) -> Result<Vec<Receipt>, Error> {
+    let id = scopes.locate(&[scopes.name(scope)]).await?[0].id;
+    let mut range = KeyRange::prefix(&rows::key(tag::RECEIPT, &[id.as_bytes()]));
+    let rows = scopes.view().next_page(&mut range).await?;
+    rows.iter().map(|row| read_stored(scopes, &row.key, &row.value)).collect()
+}
+
+/// A stored receipt, which must be the tenant's, and the one that belongs at `key`.
+pub(crate) fn read_stored(scopes: &Scopes, key: &[u8], json: &[u8]) -> Result<Receipt, Error> {
+    let receipt = Receipt::from_json(json)?;
+    match receipt_row(&receipt.verify(&scopes.public_key())?.decision()) == key {
+        true => Ok(receipt),
+        false => Err(Error::BadSignature(Attestation::WHAT)),
+    }
+}

@@ -1,0 +1,27 @@
+use crate::{Receipt, finish_owed};
+use shredlog_scopes::{Error, Scopes};
+
+/// What a repair did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reconciled {
+    /// How many erasures the data lacked.
+    pub erasures: u64,
+    /// How many permissions for a new key the data lacked.
+    pub allowances: u64,
+    /// The receipts of the erasures that it finished.
+    pub receipts: Vec<Receipt>,
+}
+
+/// Repairs after a restore, and makes this data the one that takes writes.
+///
+/// The data learns each erasure that the keys know, and the keys each that the data knows. If both
+/// were restored, only `receipts` tell what was erased since. One that is not this tenant's refuses
+/// the call before anything is changed.
+pub async fn reconcile(scopes: &Scopes, receipts: &[Receipt]) -> Result<Reconciled, Error> {
+    let key = scopes.public_key();
+    let known = receipts.iter().map(|receipt| Ok(receipt.verify(&key)?.decision()));
+    let merged = scopes.merge(&known.collect::<Result<Vec<_>, Error>>()?).await?;
+    let receipts = finish_owed(scopes).await?;
+    Ok(Reconciled { erasures: merged.erasures, allowances: merged.allowances, receipts })
+}

@@ -1,0 +1,197 @@
+//! Reading the layout that [`Cut`] writes.
+
+use crate::cut::{END_OF_VALUE, VERSION};
+use crate::{Cut, Error};
+use serde::ser::{Serialize, Serializer};
+use shredlog_tenancy::Timestamp;
+use std::ops::Range;
+use std::{fmt, vec};
+
+/// What became of one envelope.
+pub enum Opened {
+    /// Its plaintext.
+    Plain(Vec<u8>),
+    /// Its party is erased.
+    Erased(Tombstone),
+}
+
+/// When and why something was erased. It serialises as its placeholder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Tombstone {
+    /// The time of the erasure.
+    pub at: Timestamp,
+    /// The reason that was given.
+    pub reason: String,
+}
+
+impl Tombstone {
+    /// `{"$erased":{"at":"…","reason":"…"}}`, on one line.
+    pub fn placeholder(&self) -> String {
+        serde_json::to_string(self).expect("a tombstone is plain data")
+    }
+}
+
+impl Serialize for Tombstone {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(serde::Serialize)]
+        enum Placeholder<'a> {
+            #[serde(rename = "$erased")]
+            Erased { at: Timestamp, reason: &'a str },
+        }
+        Placeholder::Erased { at: self.at, reason: &self.reason }.serialize(serializer)
+    }
+}
+
+/// A payload, put together again.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Spliced {
+    /// The original bytes, but for a placeholder in place of each erased value.
+    pub bytes: Vec<u8>,
+    /// Those placeholders, in order. Only this tells them from data that looks the same.
+    pub erased: Vec<ErasedField>,
+}
+
+/// A placeholder within a payload.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ErasedField {
+    /// The placeholder's bytes.
+    pub range: Range<usize>,
+    /// The erasure that it stands for.
+    pub tombstone: Tombstone,
+}
+
+impl Spliced {
+    fn placeholder(tombstone: Tombstone) -> Self {
+        let bytes = tombstone.placeholder().into_bytes();
+        Self { erased: vec![ErasedField { range: 0..bytes.len(), tombstone }], bytes }
+    }
+
+    fn append(&mut self, other: Self) {
+        let shift = self.bytes.len();
+        self.bytes.extend_from_slice(&other.bytes);
+        self.erased.extend(other.erased.into_iter().map(|ErasedField { range, tombstone }| {
+            ErasedField { range: range.start + shift..range.end + shift, tombstone }
+        }));
+    }
+}
+
+/// Puts a payload together from the layout that [`Cut::write`] made.
+///
+/// `open` gets each envelope's position and bytes. It is not called for the envelopes inside an
+/// erased one.
+pub fn splice<E: From<Error>>(layout: &[u8], open: &mut Open<'_, E>) -> Result<Spliced, E> {
+    let layer = match layout {
+        [VERSION, layer @ ..] => layer,
+        [found, ..] => Err(Error::UnknownVersion { found: *found, supported: VERSION })?,
+        [] => Err(Error::UnreadableLayout)?,
+    };
+    let (envelopes_left, holes_left) = (Cut::MAX_ENVELOPES, Cut::MAX_FIELDS);
+    let mut reader = Reader { open, position: Vec::new(), envelopes_left, holes_left };
+    let [payload] = reader.values(layer)?.try_into().map_err(|_| Error::UnreadableLayout)?;
+    Ok(payload)
+}
+
+type Open<'a, E> = dyn FnMut(&[u8], &[u8]) -> Result<Opened, E> + 'a;
+
+struct Reader<'a, 'b, E> {
+    open: &'a mut Open<'b, E>,
+    position: Vec<u8>,
+    envelopes_left: usize,
+    holes_left: usize,
+}
+
+/// What fills the holes that name one envelope.
+enum Filling {
+    Values(vec::IntoIter<Spliced>),
+    Erased(Spliced),
+}
+
+impl<E: From<Error>> Reader<'_, '_, E> {
+    fn values(&mut self, mut layer: &[u8]) -> Result<Vec<Spliced>, E> {
+        let mut capacity = layer.len();
+        let count = take_u16(&mut layer)?;
+        spend(&mut self.envelopes_left, count.into())?;
+        let mut fillings = Vec::with_capacity(count.into());
+        for number in 1..=count {
+            fillings.push(self.filling(number, take_bytes(&mut layer)?)?);
+        }
+        // Only the outermost layer is known to be one value of about its own size.
+        if !self.position.is_empty() {
+            capacity = 0;
+        }
+        let mut values = Vec::new();
+        while !layer.is_empty() {
+            values.push(self.value(&mut layer, &mut fillings, std::mem::take(&mut capacity))?);
+        }
+        let is_unused = |it: &Filling| matches!(it, Filling::Values(rest) if rest.len() > 0);
+        if fillings.iter().any(is_unused) { Err(Error::UnreadableLayout)? } else { Ok(values) }
+    }
+
+    fn filling(&mut self, number: u16, envelope: &[u8]) -> Result<Filling, E> {
+        if self.position.len() == Cut::MAX_NESTING * size_of::<u16>() {
+            return Err(Error::UnreadableLayout.into());
+        }
+        self.position.extend(number.to_be_bytes());
+        let filling = match (self.open)(&self.position, envelope)? {
+            Opened::Plain(layer) => Filling::Values(self.values(&layer)?.into_iter()),
+            Opened::Erased(tombstone) => Filling::Erased(Spliced::placeholder(tombstone)),
+        };
+        self.position.truncate(self.position.len() - size_of::<u16>());
+        Ok(filling)
+    }
+
+    fn value(
+        &mut self,
+        layer: &mut &[u8],
+        fillings: &mut [Filling],
+        capacity: usize,
+    ) -> Result<Spliced, Error> {
+        let mut value = Spliced { bytes: Vec::with_capacity(capacity), erased: Vec::new() };
+        loop {
+            value.bytes.extend_from_slice(take_bytes(layer)?);
+            let filling = match take_u16(layer)? {
+                END_OF_VALUE => return Ok(value),
+                number => fillings.get_mut(usize::from(number) - 1),
+            };
+            spend(&mut self.holes_left, 1)?;
+            let inner = filling.and_then(|filling| match filling {
+                Filling::Values(values) => values.next(),
+                Filling::Erased(placeholder) => Some(placeholder.clone()),
+            });
+            value.append(inner.ok_or(Error::UnreadableLayout)?);
+        }
+    }
+}
+
+fn spend(left: &mut usize, amount: usize) -> Result<(), Error> {
+    *left = left.checked_sub(amount).ok_or(Error::UnreadableLayout)?;
+    Ok(())
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], Error> {
+    bytes.split_off(..N).and_then(|taken| taken.try_into().ok()).ok_or(Error::UnreadableLayout)
+}
+
+fn take_u16(bytes: &mut &[u8]) -> Result<u16, Error> {
+    take(bytes).map(u16::from_be_bytes)
+}
+
+fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], Error> {
+    let len = u32::from_be_bytes(take(bytes)?);
+    bytes.split_off(..len as usize).ok_or(Error::UnreadableLayout)
+}
+
+impl fmt::Debug for Opened {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Plain(_) => f.debug_tuple("Plain").finish_non_exhaustive(),
+            Self::Erased(tombstone) => f.debug_tuple("Erased").field(tombstone).finish(),
+        }
+    }
+}
+
+impl fmt::Debug for Spliced {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spliced").field("erased", &self.erased).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,218 @@
+//! Writing and opening a record's body. `docs/formats.md` gives each kind byte by byte.
+
+use crate::catalog::is_owned_by;
+use crate::{Payload, Record};
+use shredlog_envelope::{Envelope, EnvelopeError, Mac, NamingKey, Place, random_bytes};
+use shredlog_fence::Erased;
+use shredlog_fields::{Cut, Opened, Spliced, Tombstone, splice};
+use shredlog_journal::{BodyKind, Problem, Record as Stored};
+use shredlog_scopes::{Error, Opener, Pass, Permit, Scopes};
+use shredlog_tenancy::{Revision, ScopeId, Timestamp};
+use std::sync::OnceLock;
+
+/// Keeps a clear body's hash from confirming a guess, once the body is dropped.
+const SALT_LEN: usize = 16;
+const TAG_LEN: usize = 16;
+
+pub(crate) fn kind(is_clear: bool, has_fields: bool) -> BodyKind {
+    match (is_clear, has_fields) {
+        (false, false) => BodyKind::SEALED,
+        (false, true) => BodyKind::SEALED_WITH_FIELDS,
+        (true, false) => BodyKind::CLEAR,
+        (true, true) => BodyKind::CLEAR_WITH_FIELDS,
+    }
+}
+
+pub(crate) fn record_place(header: &[u8]) -> Place<'_> {
+    Place::new("record", header)
+}
+
+/// The payload with each party's fields sealed under that party.
+pub(crate) fn lay_out<'a>(
+    header: &[u8],
+    payload: &[u8],
+    cut: &Cut,
+    party: impl Fn(usize) -> &'a Permit,
+) -> Vec<u8> {
+    let mut layout = Vec::with_capacity(payload.len() + 256 * cut.parties().len());
+    cut.write(payload, &mut layout, &mut |index, position, plaintext, out| {
+        let address = [header, position].concat();
+        party(index).key().cipher().seal_onto(Place::new("field", &address), plaintext, out);
+    });
+    layout
+}
+
+/// A clear body is authenticated under the tenant's key, since it outlives its owner's.
+fn clear_mac(naming: &NamingKey, header: &[u8], untagged: &[u8]) -> Mac {
+    naming.mac("record/clear").with(header).with(untagged)
+}
+
+pub(crate) fn write_clear(
+    naming: &NamingKey,
+    (owner, revision): (ScopeId, Revision),
+    header: &[u8],
+    payload: &[u8],
+    out: &mut Vec<u8>,
+) {
+    let start = out.len();
+    out.extend(random_bytes::<SALT_LEN>());
+    out.extend(owner.as_bytes());
+    out.extend(revision.get().to_be_bytes());
+    out.extend_from_slice(payload);
+    let tag: [u8; TAG_LEN] = clear_mac(naming, header, &out[start..]).finish();
+    out.extend(tag);
+}
+
+fn read_clear<'a>(naming: &NamingKey, record: &'a Stored) -> Option<(ScopeId, Revision, &'a [u8])> {
+    let (untagged, tag) = record.body().split_last_chunk::<TAG_LEN>()?;
+    let (owner, rest) = untagged.get(SALT_LEN..)?.split_first_chunk()?;
+    let (revision, payload) = rest.split_first_chunk()?;
+    let revision = Revision::new(u32::from_be_bytes(*revision))?;
+    let is_authentic = clear_mac(naming, record.header(), untagged).matches(tag);
+    is_authentic.then_some((ScopeId::from_bytes(*owner), revision, payload))
+}
+
+/// What a stored record holds.
+pub(crate) enum Body {
+    /// A payload, with the first of its fields that is erased.
+    Live(Payload, Option<Erased>),
+    Erased(Erased),
+    Closing,
+}
+
+/// A record that was opened as far as erasures allow.
+pub(crate) struct Read {
+    pub(crate) record: Record<Body>,
+    /// The life of the owner that it was written in.
+    pub(crate) revision: Revision,
+}
+
+pub(crate) fn tombstone(erased: &Erased) -> Tombstone {
+    Tombstone { at: erased.at, reason: erased.reason.clone() }
+}
+
+struct Item<'a> {
+    stored: &'a Stored,
+    /// Kept while the parties' keys are being loaded.
+    layout: OnceLock<Vec<u8>>,
+}
+
+/// Opens each record. Every way of reading comes through here, so all give one answer.
+pub(crate) async fn open_page<'a>(
+    scopes: &Scopes,
+    mut opener: Opener,
+    page: impl Iterator<Item = &'a Stored>,
+) -> Result<Vec<Result<Read, Error>>, Error> {
+    let items: Vec<Item<'_>> =
+        page.map(|stored| Item { stored, layout: OnceLock::new() }).collect();
+    let attempt = |pass: &mut Pass<'_>, item: &Item<'_>| {
+        let read = open(scopes.naming(), pass, item).transpose()?;
+        // What opened is authentic. Anything else must be shown to be as it was written, or damage
+        // could pass for an erasure or a missing key.
+        Some(match read {
+            Ok(Read { record: Record { data: Body::Live(..) | Body::Closing, .. }, .. }) => read,
+            _ => item.stored.check_hash().map_err(Error::from).and(read),
+        })
+    };
+    opener.open_all(&items, attempt).await
+}
+
+/// `None` while a key is yet to be loaded.
+fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Option<Read>, Error> {
+    let (stored, mut parties) = (item.stored, Vec::new());
+    let whole = |bytes| Some(Body::Live(Payload(Spliced { bytes, erased: Vec::new() }), None));
+    let (owner, revision, body) = match stored.kind() {
+        kind @ (BodyKind::SEALED | BodyKind::SEALED_WITH_FIELDS) => {
+            let envelope = Envelope::parse(stored.body())?;
+            if !is_owned_by(stored.stream(), envelope.scope()) {
+                return Err(EnvelopeError::NotAuthentic.into());
+            }
+            let body = match item.layout.get() {
+                Some(layout) => open_fields(pass, stored, layout, &mut parties)?,
+                None => match pass.open(record_place(stored.header()), &envelope) {
+                    None => None,
+                    Some(Ok(payload)) if kind == BodyKind::SEALED => whole(payload),
+                    Some(Ok(layout)) => {
+                        open_fields(pass, stored, item.layout.get_or_init(|| layout), &mut parties)?
+                    }
+                    Some(Err(Error::Erased(erased))) => Some(Body::Erased(erased)),
+                    Some(Err(error)) => return Err(error),
+                },
+            };
+            (envelope.scope(), envelope.revision(), body)
+        }
+        kind @ (BodyKind::CLEAR | BodyKind::CLEAR_WITH_FIELDS | BodyKind::CLOSING) => {
+            let (owner, revision, payload) =
+                read_clear(naming, stored).ok_or(EnvelopeError::NotAuthentic)?;
+            let body = match kind {
+                BodyKind::CLEAR => whole(payload.to_vec()),
+                BodyKind::CLOSING => Some(Body::Closing),
+                _ => open_fields(pass, stored, payload, &mut parties)?,
+            };
+            (owner, revision, body)
+        }
+        _ => return Err(Error::Damaged(stored.finding(Problem::Unreadable))),
+    };
+    let record = |data| Record {
+        data,
+        seq: stored.seq(),
+        position: stored.position(),
+        time: stored.time(),
+        type_name: stored.type_name().to_owned(),
+        type_version: stored.type_version(),
+        sensitivity: stored.sensitivity(),
+        stream: stored.stream(),
+        owner,
+        parties,
+    };
+    Ok(body.map(record).map(|record| Read { record, revision }))
+}
+
+fn open_fields(
+    pass: &mut Pass<'_>,
+    stored: &Stored,
+    layout: &[u8],
+    parties: &mut Vec<ScopeId>,
+) -> Result<Option<Body>, Error> {
+    let (mut first_erased, mut is_waiting) = (None, false);
+    let spliced = splice::<Error>(layout, &mut |position, sealed| {
+        let (envelope, address) = (Envelope::parse(sealed)?, [stored.header(), position].concat());
+        parties.push(envelope.scope());
+        match pass.open(Place::new("field", &address), &envelope) {
+            Some(Ok(plaintext)) => Ok(Opened::Plain(plaintext)),
+            Some(Err(Error::Erased(erased))) => {
+                let placeholder = tombstone(&erased);
+                first_erased.get_or_insert(erased);
+                Ok(Opened::Erased(placeholder))
+            }
+            Some(Err(error)) => Err(error),
+            // Going on finds the other keys that this record needs. The result is thrown away.
+            None => {
+                is_waiting = true;
+                Ok(Opened::Erased(Tombstone { at: Timestamp::UNIX_EPOCH, reason: String::new() }))
+            }
+        }
+    })?;
+    parties.sort_unstable();
+    parties.dedup();
+    Ok((!is_waiting).then_some(Body::Live(Payload(spliced), first_erased)))
+}
+
+/// Converts a page's records up to the first that fails, and takes them from `pending`. A failure
+/// is returned once it is at the front, and stays there, so that no reader skips a record.
+pub(crate) fn take_good<T>(
+    pending: &mut Vec<Stored>,
+    converted: impl Iterator<Item = Result<Option<T>, Error>>,
+) -> Result<Vec<T>, Error> {
+    let (mut good, mut taken) = (Vec::with_capacity(pending.len()), 0);
+    for item in converted {
+        match item {
+            Ok(item) => good.extend(item),
+            Err(error) if taken == 0 => return Err(error),
+            Err(_) => break,
+        }
+        taken += 1;
+    }
+    pending.drain(..taken);
+    Ok(good)
+}

@@ -1,0 +1,170 @@
+//! Opening a store with its keys, and creating tenants.
+//!
+//! Keys always become durable before the row that names them. So a row whose keys are absent means
+//! wrong keys, and never a creation that crashed.
+
+use crate::anchor::{Anchor, AnchorEntry, Claim};
+use crate::rows::{TENANT_KEY, TenantRow};
+use crate::scopes::signing_key;
+use crate::{Error, PublicKey, Scopes};
+use shredlog_envelope::random_bytes;
+use shredlog_fence::KeyService;
+use shredlog_journal::{Journal, Sensitivity};
+use shredlog_keyring::Mark;
+use shredlog_store::{Bytes, Committer, Resend, Store, row};
+use shredlog_tenancy::{Clock, SystemClock, TenantId, TenantName};
+use std::sync::Arc;
+
+/// What holds for every tenant of a deployment, in this process.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Times records and acts.
+    pub clock: Arc<dyn Clock>,
+    /// Refuses records that are more sensitive.
+    pub ceiling: Option<Sensitivity>,
+    /// The keys serve one store alone, as a key folder does. A second store is then not created
+    /// beside them, since that is what a mistyped or unmounted data path looks like.
+    pub dedicated_keys: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { clock: Arc::new(SystemClock), ceiling: None, dedicated_keys: false }
+    }
+}
+
+/// A store and the keys that it was written with.
+#[derive(Clone, Debug)]
+pub struct Deployment {
+    store: Arc<dyn Store>,
+    keys: KeyService,
+    settings: Settings,
+}
+
+impl Deployment {
+    /// Whether `store` holds a deployment.
+    pub async fn exists_in(store: &dyn Store) -> Result<bool, Error> {
+        Ok(deployment_id(store).await?.is_some())
+    }
+
+    /// Opens a deployment that exists. It changes nothing.
+    pub async fn open(
+        store: Arc<dyn Store>,
+        keys: KeyService,
+        settings: Settings,
+    ) -> Result<Self, Error> {
+        let id = deployment_id(&*store).await?;
+        let id = id.ok_or_else(|| Error::invalid("the data location holds no shredlog store"))?;
+        let keys = keys.with_clock(settings.clock.clone());
+        keys.open(id).await?;
+        Ok(Self { store, keys, settings })
+    }
+
+    /// Opens a deployment, after creating it if the store is empty. Racing calls create one.
+    pub async fn open_or_create(
+        store: Arc<dyn Store>,
+        keys: KeyService,
+        settings: Settings,
+    ) -> Result<Self, Error> {
+        let location = AnchorEntry::of_location(keys.register().clone());
+        if !Self::exists_in(&*store).await? {
+            let id = match settings.dedicated_keys {
+                true => claim(&location, &*store).await?,
+                false => TenantId::from_bytes(random_bytes()),
+            };
+            keys.create(id).await?;
+            put_if_absent(&store, TenantName::system(), row::encode(&id)).await?;
+        }
+        let deployment = Self::open(store, keys, settings).await?;
+        if deployment.settings.dedicated_keys
+            && let Some(read) = location.read::<Claim>().await?.filter(|it| !it.value.has_data)
+        {
+            location.swap(Some(&read), &Claim { has_data: true, ..read.value }).await?;
+        }
+        Ok(deployment)
+    }
+
+    /// Opens a tenant that exists. Erasures that its keys have forgotten are carried out first.
+    pub async fn open_tenant(&self, name: &TenantName) -> Result<Scopes, Error> {
+        let (journal, tenant) = tenant_journal(self.store.clone(), name).await?;
+        let journal = journal.with_clock(self.settings.clock.clone());
+        Scopes::open(name.clone(), journal, tenant, &self.keys, self.settings.ceiling).await
+    }
+
+    /// Opens a tenant, after creating it if there is none. Racing calls create one.
+    pub async fn open_or_create_tenant(&self, name: &TenantName) -> Result<Scopes, Error> {
+        if self.store.latest(name).get_one(TENANT_KEY).await?.is_none() {
+            let id = TenantId::from_bytes(random_bytes());
+            let public_key = PublicKey::of(&signing_key(&self.keys.create(id).await?));
+            let anchor = Anchor { public_key, seen: Mark::default(), applied: Mark::default() };
+            let entry = AnchorEntry { register: self.keys.register().clone(), tenant: id };
+            entry.swap(None, &anchor).await?;
+            let tenant = TenantRow { id, public_key, epoch: 0, ceiling: None };
+            put_if_absent(&self.store, name.clone(), row::encode(&tenant)).await?;
+        }
+        self.open_tenant(name).await
+    }
+
+    /// Lets go of files and connections now, rather than when the last handle is dropped.
+    pub async fn close(&self) -> Result<(), Error> {
+        let keys = self.keys.close().await;
+        Ok(self.store.close().await.and(keys)?)
+    }
+}
+
+/// A tenant's journal, which needs no key. It fails if there is no such tenant.
+pub async fn open_journal(store: Arc<dyn Store>, name: &TenantName) -> Result<Journal, Error> {
+    Ok(tenant_journal(store, name).await?.0)
+}
+
+async fn tenant_journal(
+    store: Arc<dyn Store>,
+    name: &TenantName,
+) -> Result<(Journal, TenantRow), Error> {
+    let Some(stored) = store.latest(name).get_one(TENANT_KEY).await? else {
+        return Err(Error::NotFound(format!("this data has no tenant {:?}", name.as_str())));
+    };
+    Ok((Journal::new(store, name.clone()), TenantRow::decode(Some(&stored))?))
+}
+
+async fn deployment_id(store: &dyn Store) -> Result<Option<TenantId>, Error> {
+    let stored = store.latest(&TenantName::system()).get_one(TENANT_KEY).await?;
+    Ok(stored.map(|stored| row::decode("the deployment's row", &stored)).transpose()?)
+}
+
+/// The id of the one deployment that a dedicated key location serves.
+async fn claim(location: &AnchorEntry, store: &dyn Store) -> Result<TenantId, Error> {
+    loop {
+        match location.read::<Claim>().await?.map(|read| read.value) {
+            None => {
+                let deployment = TenantId::from_bytes(random_bytes());
+                location.swap(None, &Claim { deployment, has_data: false }).await?;
+            }
+            // The store is asked again, since a rival may have created it in the meantime.
+            Some(Claim { has_data: true, .. }) if deployment_id(store).await?.is_none() => {
+                return Err(Error::WrongKeys(
+                    "they already serve other data, and this data location is empty; \
+                     check the data's path, or give new data a key folder of its own"
+                        .into(),
+                ));
+            }
+            Some(claim) => return Ok(claim.deployment),
+        }
+    }
+}
+
+async fn put_if_absent(
+    store: &Arc<dyn Store>,
+    tenant: TenantName,
+    value: Bytes,
+) -> Result<(), Error> {
+    let committer = Committer::new(store.clone(), tenant);
+    let commit = committer.transact_with(Resend::Once, vec![TENANT_KEY], move |txn| {
+        if txn.get(&TENANT_KEY).is_none() {
+            txn.put(TENANT_KEY, value.clone());
+        }
+        Ok::<(), Error>(())
+    });
+    Ok(commit.await?.value)
+}

@@ -1,0 +1,167 @@
+//! Listing scopes, and reading their sealed names.
+
+use crate::rows::{self, ScopeState, name_key, scope_in, tag};
+use crate::{Error, Located, Named, Opener, Scopes};
+use shredlog_envelope::{Envelope, Place};
+use shredlog_fence::{Erased, Fence};
+use shredlog_store::row::FormatError;
+use shredlog_store::{KeyRange, Row};
+use shredlog_tenancy::{Kind, Revision, Scope, ScopeId};
+
+/// A scope, as far as it can still be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ScopeInfo {
+    /// The pseudonym under which it is stored and logged.
+    pub id: ScopeId,
+    /// The part of its name before the colon.
+    pub kind: Kind,
+    /// Its name. `None` from an erasure until the next write.
+    pub name: Option<Scope>,
+    /// Its present life.
+    pub revision: Revision,
+    /// Whether that life is erased.
+    pub status: ScopeStatus,
+    /// Every erasure, oldest first.
+    pub erasures: Vec<Erased>,
+    /// How many streams it owns, clear ones included.
+    pub streams: u64,
+    /// How many streams hold its fields.
+    pub links: u64,
+}
+
+/// Whether a scope takes writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ScopeStatus {
+    /// It does.
+    Live,
+    /// It does not, until a new key is allowed.
+    Erased,
+}
+
+impl ScopeInfo {
+    fn new(id: ScopeId, state: &ScopeState, fence: &Fence, name: Option<Scope>) -> Self {
+        let erasures = fence.erasures().iter();
+        Self {
+            id,
+            kind: state.kind.clone(),
+            name,
+            revision: fence.revision(),
+            status: if fence.is_erased() { ScopeStatus::Erased } else { ScopeStatus::Live },
+            erasures: erasures.filter_map(|it| fence.check(id, it.revision).err()).collect(),
+            streams: state.streams + state.clear_streams,
+            links: state.links,
+        }
+    }
+}
+
+/// Lists a tenant's scopes, in the order of their pseudonyms.
+#[derive(Debug)]
+pub struct ScopeList {
+    scopes: Scopes,
+    range: KeyRange,
+}
+
+impl ScopeList {
+    /// The next scopes. Empty at the end.
+    pub async fn next_page(&mut self) -> Result<Vec<ScopeInfo>, Error> {
+        let mut range = self.range.clone();
+        let mut states = Vec::new();
+        // A whole page of rows may be aliases.
+        while states.is_empty()
+            && let rows @ [_, ..] = &self.scopes.view().next_page(&mut range).await?[..]
+        {
+            for Row { key, value } in rows {
+                let id = scope_in(key)?;
+                states.extend(ScopeState::decode(Some(value))?.map(|state| (id, state)));
+            }
+        }
+        let infos = self.scopes.describe(states).await?;
+        self.range = range;
+        Ok(infos)
+    }
+}
+
+impl Scopes {
+    /// Lists the scopes that the data has seen.
+    pub fn list(&self) -> ScopeList {
+        ScopeList { scopes: self.clone(), range: KeyRange::prefix(&[tag::SCOPE]) }
+    }
+
+    /// The scope that a name leads to, or `None` if neither the data nor the keys have seen it.
+    pub async fn info(&self, name: &Named) -> Result<Option<ScopeInfo>, Error> {
+        let Located { id, state } = self.locate(std::slice::from_ref(name)).await?.remove(0);
+        if state.is_none() && !self.has_keys(&[id]).await?[0] {
+            return Ok(None);
+        }
+        let state = state.unwrap_or_else(|| ScopeState::new(name.scope.kind().clone()));
+        Ok(self.describe(vec![(id, state)]).await?.pop())
+    }
+
+    /// Whether the register has an entry for each scope, which restored data may not know.
+    pub async fn has_keys(&self, scopes: &[ScopeId]) -> Result<Vec<bool>, Error> {
+        Ok(self.keychain().fences(scopes).await?.iter().map(Option::is_some).collect())
+    }
+
+    /// The scopes that names lead to which differ from `name` only by case, each once.
+    pub async fn case_variants(&self, name: &Named) -> Result<Vec<Located>, Error> {
+        let mut range = KeyRange::prefix(&rows::key(tag::SCOPE, &[name.id.folded_part()]));
+        let mut rows = Vec::new();
+        while let page @ [_, ..] = &self.view().next_page(&mut range).await?[..] {
+            for row in page.iter().filter(|row| row.key != name.row) {
+                rows.push((scope_in(&row.key)?, Some(row.value.clone())));
+            }
+        }
+        let mut variants = self.follow(rows.into_iter()).await?;
+        variants.sort_by_key(|variant| variant.id);
+        variants.dedup_by_key(|variant| variant.id);
+        Ok(variants)
+    }
+
+    /// A scope's own name and its aliases, as far as they are not erased.
+    pub async fn names(&self, scope: ScopeId) -> Result<Vec<Scope>, Error> {
+        let mut range = KeyRange::prefix(&rows::key(tag::NAME, &[scope.as_bytes()]));
+        let (mut opener, mut names) = (self.opener(), Vec::new());
+        while let rows @ [_, ..] = &self.view().next_page(&mut range).await?[..] {
+            names.extend(open_names(&mut opener, rows).await?.into_iter().flatten());
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    async fn describe(&self, states: Vec<(ScopeId, ScopeState)>) -> Result<Vec<ScopeInfo>, Error> {
+        let keys: Vec<_> = states.iter().map(|(id, _)| name_key(*id, *id)).collect();
+        let stored = self.view().get(&keys).await?;
+        let is_named: Vec<bool> = stored.iter().map(Option::is_some).collect();
+        let rows = keys.into_iter().zip(stored);
+        let rows: Vec<Row> = rows.filter_map(|(key, it)| Some(Row { key, value: it? })).collect();
+        let mut opener = states.iter().fold(self.opener(), |opener, (id, state)| {
+            opener.knowing(Located { id: *id, state: Some(state.clone()) })
+        });
+        let mut names = open_names(&mut opener, &rows).await?.into_iter();
+        let mut infos = Vec::with_capacity(states.len());
+        for ((id, state), is_named) in states.iter().zip(is_named) {
+            let name = if is_named { names.next().flatten() } else { None };
+            infos.push(ScopeInfo::new(*id, state, opener.fence(*id).await?, name));
+        }
+        Ok(infos)
+    }
+}
+
+/// The name in each row, or `None` where it is erased.
+async fn open_names(opener: &mut Opener, rows: &[Row]) -> Result<Vec<Option<Scope>>, Error> {
+    let opened = opener.open_all(rows, |pass, row| match Envelope::parse(&row.value) {
+        Ok(envelope) => pass.open(Place::new("name", &row.key), &envelope),
+        Err(error) => Some(Err(error.into())),
+    });
+    let parse = |opened: Result<Vec<u8>, Error>| match opened {
+        Ok(text) => {
+            let name = str::from_utf8(&text).ok().and_then(|text| text.parse().ok());
+            Ok(Some(name.ok_or(FormatError::Unreadable("a scope's name"))?))
+        }
+        Err(Error::Erased(_)) => Ok(None),
+        Err(error) => Err(error),
+    };
+    opened.await?.into_iter().map(parse).collect()
+}

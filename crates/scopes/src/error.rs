@@ -1,0 +1,256 @@
+use crate::BadRows;
+use shredlog_envelope::EnvelopeError;
+use shredlog_fence::Erased;
+use shredlog_journal::{Finding, Sensitivity};
+use shredlog_store::row::FormatError;
+use shredlog_store::{BackendError, BackendErrorKind, Refusal};
+use shredlog_tenancy::{InvalidName, ScopeId};
+use std::fmt;
+
+/// Why a call failed. No variant holds a name, a key or any part of a payload.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The data was erased. Only a recorded erasure gives this.
+    #[error(transparent)]
+    Erased(#[from] Erased),
+
+    /// An argument or a setting cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+    /// A name cannot be used.
+    #[error(transparent)]
+    Name(#[from] InvalidName),
+    /// Fields could not be marked, or an event does not fit its type.
+    #[error(transparent)]
+    Fields(#[from] shredlog_fields::Error),
+    /// Some rows of an input cannot be taken, so none was.
+    #[error("{0}")]
+    BadRows(BadRows),
+
+    /// The stream is not at the expected version. Nothing was appended.
+    #[error("the stream is at version {current}, not {expected}; read it again and retry")]
+    Conflict {
+        /// What the caller expected.
+        expected: u64,
+        /// The number of the stream's last record.
+        current: u64,
+    },
+    /// The stream takes no more records.
+    #[error("the stream is closed")]
+    Closed,
+    /// A record is more sensitive than the deployment, the tenant or the stream admits.
+    #[error("the record is {sensitivity}, which is above the ceiling of {ceiling}")]
+    AboveCeiling {
+        /// The record's sensitivity.
+        sensitivity: Sensitivity,
+        /// The strictest ceiling.
+        ceiling: Sensitivity,
+    },
+    /// The alias names another scope, or is a scope itself.
+    #[error("the alias already belongs to scope {holder}, and stays so until it is freed")]
+    AliasTaken {
+        /// The pseudonym of the scope that it names.
+        holder: ScopeId,
+    },
+    /// Other scopes have the same name but for case, and the erasure does not say what to do.
+    #[error("{count} other name(s) differ from this one only by case; nothing was erased")]
+    CaseVariants {
+        /// How many.
+        count: usize,
+    },
+    /// The present state does not allow the call.
+    #[error("{0}")]
+    Refused(String),
+    /// The keys know of ledger entries that the data lacks.
+    #[error(
+        "this data is a copy, or was restored from a backup: its keys know of erasures or other \
+         acts that it lacks. It can be read, and takes writes once it is reconciled"
+    )]
+    NotReconciled,
+
+    /// An erasure was decided and cannot be undone, but some of it is still owed.
+    #[error("the erasure is recorded but not complete, and must be run again: {}", List(.0))]
+    Incomplete(Vec<Owing>),
+
+    /// The key is gone, and no erasure says why. This is an incident.
+    #[error("{}", shredlog_fence::Error::KeyMissing { scope: *scope })]
+    KeyMissing {
+        /// The scope's pseudonym.
+        scope: ScopeId,
+    },
+    /// The key service no longer admits the key's version.
+    #[error("{}", shredlog_fence::Error::KeyRetired { scope: *scope, version: *version })]
+    KeyRetired {
+        /// The scope's pseudonym.
+        scope: ScopeId,
+        /// The version to readmit.
+        version: u32,
+    },
+    /// The keys are not the ones that the data was written with.
+    #[error("these keys do not belong to this data: {0}")]
+    WrongKeys(String),
+    /// A record is not as it was written.
+    #[error("{0}")]
+    Damaged(Finding),
+    /// An envelope did not open.
+    #[error(transparent)]
+    Envelope(#[from] EnvelopeError),
+    /// A row could not be decoded.
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    /// The thing named is not signed by the tenant's key.
+    #[error("{0} does not carry this tenant's signature: it was altered, or is another tenant's")]
+    BadSignature(&'static str),
+
+    /// A store, a ring or the register failed.
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+    /// There is no such thing.
+    #[error("{0}")]
+    NotFound(String),
+}
+
+/// What a caller can do about an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The input is wrong.
+    Invalid,
+    /// The data was erased.
+    Erased,
+    /// The present state does not allow it. Nothing was changed.
+    Refused,
+    /// It was begun, and must be run again.
+    Incomplete,
+    /// Data or keys are not as they were left. Someone should look.
+    Integrity,
+    /// A backend is unavailable or refuses.
+    Backend,
+    /// There is no such thing.
+    NotFound,
+}
+
+impl Error {
+    /// Sorts it.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Erased(_) => ErrorKind::Erased,
+            Self::BadRows(rows) => rows.kind,
+            Self::Fields(error) if error.is_damage() => ErrorKind::Integrity,
+            Self::Invalid(_) | Self::Name(_) | Self::Fields(_) => ErrorKind::Invalid,
+            Self::Conflict { .. }
+            | Self::Closed
+            | Self::AboveCeiling { .. }
+            | Self::AliasTaken { .. }
+            | Self::CaseVariants { .. }
+            | Self::Refused(_)
+            | Self::NotReconciled => ErrorKind::Refused,
+            Self::Incomplete(_) => ErrorKind::Incomplete,
+            Self::KeyMissing { .. }
+            | Self::WrongKeys(_)
+            | Self::Damaged(_)
+            | Self::Envelope(_)
+            | Self::Format(_)
+            | Self::BadSignature(_) => ErrorKind::Integrity,
+            Self::Backend(error) if error.kind() == BackendErrorKind::Damaged => {
+                ErrorKind::Integrity
+            }
+            Self::Backend(_) | Self::KeyRetired { .. } => ErrorKind::Backend,
+            Self::NotFound(_) => ErrorKind::NotFound,
+        }
+    }
+
+    /// Whether the store's reply was lost, so that the commit may or may not have landed.
+    pub fn may_have_landed(&self) -> bool {
+        matches!(self, Self::Backend(error) if error.kind() == BackendErrorKind::OutcomeUnknown)
+    }
+
+    /// An [`Error::Invalid`].
+    pub fn invalid(message: impl fmt::Display) -> Self {
+        Self::Invalid(message.to_string())
+    }
+
+    /// For a loop that lost every race.
+    pub fn contended() -> Self {
+        BackendError::unavailable("other processes kept changing the same scopes; try again").into()
+    }
+}
+
+impl From<shredlog_fence::Error> for Error {
+    fn from(error: shredlog_fence::Error) -> Self {
+        use shredlog_fence::Error as Fence;
+        match error {
+            Fence::Erased(erased) => Self::Erased(erased),
+            Fence::KeyMissing { scope } => Self::KeyMissing { scope },
+            Fence::KeyRetired { scope, version } => Self::KeyRetired { scope, version },
+            Fence::WrongKeys(cause) => Self::WrongKeys(cause),
+            Fence::Format(error) => Self::Format(error),
+            Fence::Backend(error) => Self::Backend(error),
+            other => Self::Refused(other.to_string()),
+        }
+    }
+}
+
+impl From<shredlog_journal::Error> for Error {
+    fn from(error: shredlog_journal::Error) -> Self {
+        use shredlog_journal::Error as Journal;
+        match error {
+            Journal::Conflict { expected, current } => Self::Conflict { expected, current },
+            Journal::Damaged(finding) => Self::Damaged(finding),
+            Journal::Format(error) => Self::Format(error),
+            Journal::Backend(error) => Self::Backend(error),
+            over_a_limit => Self::invalid(over_a_limit),
+        }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        shredlog_journal::Error::from(refusal).into()
+    }
+}
+
+/// One thing that an erasure still waits for.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Owing {
+    /// The erased scope's pseudonym.
+    pub scope: ScopeId,
+    /// The ring that has not acknowledged, or `None` if the data or the register failed.
+    pub ring: Option<String>,
+    /// Why.
+    pub cause: String,
+}
+
+impl Owing {
+    /// Something that `scope`'s erasure waits for.
+    pub fn new(scope: ScopeId, ring: Option<String>, cause: impl fmt::Display) -> Self {
+        Self { scope, ring, cause: cause.to_string() }
+    }
+}
+
+impl fmt::Display for Owing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.ring {
+            Some(ring) => write!(f, "ring {ring:?} has not acknowledged ({})", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+/// Names each ring once, however many scopes wait for it.
+struct List<'a>(&'a [Owing]);
+
+impl fmt::Display for List<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut named = Vec::new();
+        for owing in self.0 {
+            if !named.contains(&&owing.ring) {
+                write!(f, "{}{owing}", if named.is_empty() { "" } else { "; " })?;
+                named.push(&owing.ring);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,201 @@
+//! The tenant's own stream, of signed decisions.
+
+use crate::{Actor, Error, PublicKey, Reason, Scopes, Signed, Statement};
+use serde::{Deserialize, Serialize};
+use shredlog_fence::{Erasure, Raise};
+use shredlog_journal::{BodyKind, Direction, Draft, Record, StreamCursor, StreamId};
+use shredlog_keyring::Mark;
+use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp};
+
+/// What was done to a scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Act {
+    /// The revision, and all before it, are erased.
+    Erase,
+    /// The revision may have a key.
+    Allow,
+    /// The alias with this pseudonym no longer names the scope.
+    FreeAlias(ScopeId),
+}
+
+impl Act {
+    /// Its name, which is also its record's type.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Erase => "erase",
+            Self::Allow => "allow",
+            Self::FreeAlias(_) => "free_alias",
+        }
+    }
+}
+
+/// An act of the lifecycle. It does not name its place in the ledger, so that a repair can append
+/// it again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    /// What was done.
+    pub act: Act,
+    /// In which tenant.
+    pub tenant: TenantId,
+    /// To which scope.
+    pub scope: ScopeId,
+    /// The part of that scope's name before the colon.
+    pub kind: Kind,
+    /// To which life of it.
+    pub revision: Revision,
+    /// When.
+    pub at: Timestamp,
+    /// Who asked.
+    pub actor: Actor,
+    /// Why.
+    pub reason: String,
+}
+
+impl Statement for Decision {
+    const DOMAIN: &'static str = "shredlog/v1/decision";
+    const WHAT: &'static str = "a ledger entry";
+}
+
+impl Decision {
+    pub(crate) fn erasure(&self) -> Erasure {
+        Erasure::new(self.revision, self.at, &self.reason)
+    }
+}
+
+pub(crate) fn stream() -> StreamId {
+    StreamId::new("ledger").expect("a short id")
+}
+
+pub(crate) fn draft(signed: &Signed<Decision>) -> Draft {
+    let Decision { act, at, .. } = signed.unverified();
+    Draft::new(signed.to_json()).of_kind(BodyKind::SIGNED).of_type(act.as_str(), 1).at(*at)
+}
+
+/// A decision that is durable in the ledger and carries the tenant's signature. No key is destroyed
+/// without one.
+#[derive(Clone, Debug)]
+pub struct LedgerEntry {
+    position: u64,
+    mark: Mark,
+    signed: Signed<Decision>,
+}
+
+impl LedgerEntry {
+    /// Whether `record` belongs to the ledger.
+    pub fn holds(record: &Record) -> bool {
+        record.stream() == stream()
+    }
+
+    /// Checks a record of the ledger against its hash and the tenant's key.
+    pub fn verify(record: &Record, key: &PublicKey) -> Result<Self, Error> {
+        record.check_hash()?;
+        let signed = Signed::from_json(record.body())?;
+        signed.verify(key)?;
+        let mark = Mark { seq: record.seq(), hash: *record.hash() };
+        Ok(Self { position: record.position(), mark, signed })
+    }
+
+    /// What was decided.
+    pub fn decision(&self) -> &Decision {
+        self.signed.unverified()
+    }
+
+    /// Its number and hash in the ledger.
+    pub fn mark(&self) -> Mark {
+        self.mark
+    }
+
+    /// Its place in the tenant's feed.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// What the register must learn of it.
+    pub(crate) fn raise(&self) -> Option<Raise> {
+        let decision = self.decision();
+        let raise = match decision.act {
+            Act::Erase => Raise::erase(decision.scope, decision.erasure()),
+            Act::Allow => Raise::allow(decision.scope, decision.revision),
+            Act::FreeAlias(_) => return None,
+        };
+        Some(raise.with_evidence(self.signed.to_json().into()))
+    }
+}
+
+/// Reads the ledger, as far as it went when the cursor was made.
+#[derive(Debug)]
+pub struct LedgerCursor {
+    records: StreamCursor,
+    key: PublicKey,
+}
+
+impl LedgerCursor {
+    /// Reads at most this many entries a page.
+    pub fn page_len(self, entries: usize) -> Self {
+        Self { records: self.records.page_len(entries), ..self }
+    }
+
+    /// The next entries. Empty at the end.
+    pub async fn next_page(&mut self) -> Result<Vec<LedgerEntry>, Error> {
+        let records = self.records.next_page().await?;
+        records.iter().map(|record| LedgerEntry::verify(record, &self.key)).collect()
+    }
+}
+
+impl Scopes {
+    /// A decision about `revision` of `scope`, made now.
+    pub fn decision(
+        &self,
+        act: Act,
+        (scope, kind, revision): (ScopeId, Kind, Revision),
+        why: &Reason,
+    ) -> Decision {
+        let (actor, reason) = (why.actor.clone(), why.text.clone());
+        let (tenant, at) = (self.tenant_id(), self.now());
+        Decision { act, tenant, scope, kind, revision, at, actor, reason }
+    }
+
+    /// Reads the ledger from the entry numbered `seq`.
+    pub async fn ledger(&self, seq: u64) -> Result<LedgerCursor, Error> {
+        Ok(LedgerCursor { records: self.ledger_records(seq).await?, key: self.public_key() })
+    }
+
+    async fn ledger_records(&self, seq: u64) -> Result<StreamCursor, Error> {
+        Ok(self.journal().read(stream(), Direction::Forward).await?.from(seq))
+    }
+
+    /// The entries with these numbers, in this order.
+    pub async fn ledger_entries(&self, seqs: &[u64]) -> Result<Vec<LedgerEntry>, Error> {
+        let (mut entries, key) = (Vec::with_capacity(seqs.len()), self.public_key());
+        while let rest @ [first, ..] = &seqs[entries.len()..] {
+            let run = rest.iter().zip(*first..).take_while(|(seq, next)| *seq == next).count();
+            let records = self.ledger_records(*first).await?.page_len(run).next_page().await?;
+            if records.first().is_none_or(|record| record.seq() != *first) {
+                let lost = shredlog_store::row::FormatError::Unreadable(Decision::WHAT);
+                return Err(lost.into());
+            }
+            for record in &records {
+                entries.push(LedgerEntry::verify(record, &key)?);
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The last entry's mark.
+    pub(crate) async fn ledger_end(&self) -> Result<Mark, Error> {
+        let head = self.journal().head(stream()).await?;
+        Ok(Mark { seq: head.version(), hash: *head.hash() })
+    }
+
+    /// Whether the ledger that ends at `end` has the entry at `mark`.
+    pub(crate) async fn ledger_has(&self, mark: Mark, end: Mark) -> Result<bool, Error> {
+        if mark.seq == 0 || mark.seq >= end.seq {
+            return Ok(mark.seq == 0 || mark == end);
+        }
+        let records = self.ledger_records(mark.seq).await?.page_len(1).next_page().await?;
+        Ok(records.first().is_some_and(|record| *record.hash() == mark.hash))
+    }
+}

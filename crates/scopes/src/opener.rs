@@ -1,0 +1,155 @@
+//! Keys for opening, served only under scope rows that were read after the call began.
+
+use crate::rows::ScopeState;
+use crate::{Error, Located, Scopes};
+use foldhash::HashMap;
+use shredlog_envelope::{Cipher, Envelope, Fingerprint, Place, ScopeKey, WrappedKey};
+use shredlog_fence::{Fence, Want};
+use shredlog_tenancy::{Revision, ScopeId};
+use std::sync::Arc;
+
+type Life = (ScopeId, Revision);
+
+/// Opens the envelopes of one call or one page, and loads their keys in batches. Keeping it for
+/// longer would outlast an erasure.
+#[derive(Debug)]
+pub struct Opener {
+    scopes: Scopes,
+    /// What the caller has already read of the data.
+    rows: HashMap<ScopeId, Option<ScopeState>>,
+    fences: HashMap<ScopeId, (Fence, Option<Fingerprint>)>,
+    keys: HashMap<Life, Result<Arc<ScopeKey>, Error>>,
+}
+
+/// One try at opening envelopes with the keys that are loaded so far.
+#[derive(Debug)]
+pub struct Pass<'a> {
+    keys: &'a HashMap<Life, Result<Arc<ScopeKey>, Error>>,
+    /// The last key used, since a run of envelopes usually shares it.
+    cipher: Option<(Life, Cipher<'a>)>,
+    wanted: HashMap<Life, WrappedKey>,
+}
+
+impl Pass<'_> {
+    /// Opens an envelope, or gives `None` and notes that its key must be loaded.
+    pub fn open(
+        &mut self,
+        place: Place<'_>,
+        envelope: &Envelope<'_>,
+    ) -> Option<Result<Vec<u8>, Error>> {
+        let life = (envelope.scope(), envelope.revision());
+        let cipher = match &self.cipher {
+            Some((last, cipher)) if *last == life => cipher,
+            _ => match self.keys.get(&life) {
+                Some(Ok(key)) => &self.cipher.insert((life, key.cipher())).1,
+                Some(Err(error)) => return Some(Err(error.clone())),
+                None => {
+                    self.wanted.entry(life).or_insert_with(|| envelope.wrapped_key());
+                    return None;
+                }
+            },
+        };
+        Some(cipher.open_parsed(place, envelope).map_err(Error::from))
+    }
+}
+
+impl Scopes {
+    /// An opener that has read nothing yet.
+    pub fn opener(&self) -> Opener {
+        let (rows, fences, keys) = Default::default();
+        Opener { scopes: self.clone(), rows, fences, keys }
+    }
+}
+
+impl Opener {
+    /// Saves a read, for a caller that has just located a scope.
+    pub fn knowing(mut self, located: Located) -> Self {
+        self.rows.insert(located.id, located.state);
+        self
+    }
+
+    /// Gives each item to `attempt`, and again with more keys for as long as it answers `None`
+    /// because [`Pass::open`] did. The answers are in the items' order.
+    pub async fn open_all<I, T>(
+        &mut self,
+        items: &[I],
+        mut attempt: impl FnMut(&mut Pass<'_>, &I) -> Option<T>,
+    ) -> Result<Vec<T>, Error> {
+        let mut answers: Vec<Option<T>> = items.iter().map(|_| None).collect();
+        loop {
+            let wanted = {
+                let mut pass = Pass { keys: &self.keys, cipher: None, wanted: HashMap::default() };
+                for (item, answer) in items.iter().zip(&mut answers).filter(|(_, it)| it.is_none())
+                {
+                    *answer = attempt(&mut pass, item);
+                }
+                pass.wanted
+            };
+            if wanted.is_empty() {
+                let answer = |answer: Option<T>| answer.expect("only a wanted key defers an item");
+                return Ok(answers.into_iter().map(answer).collect());
+            }
+            self.load(wanted).await?;
+        }
+    }
+
+    /// Opens one envelope, under whichever scope it names.
+    pub async fn open_one(&mut self, place: Place<'_>, sealed: &[u8]) -> Result<Vec<u8>, Error> {
+        let envelope = [Envelope::parse(sealed)?];
+        self.open_all(&envelope, |pass, envelope| pass.open(place, envelope)).await?.remove(0)
+    }
+
+    /// A scope's fence. That of a scope that was never seen is the default one.
+    pub async fn fence(&mut self, scope: ScopeId) -> Result<&Fence, Error> {
+        self.load_fences(vec![scope]).await?;
+        Ok(&self.fences[&scope].0)
+    }
+
+    async fn load(&mut self, wanted: HashMap<Life, WrappedKey>) -> Result<(), Error> {
+        self.load_fences(wanted.keys().map(|(scope, _)| *scope).collect()).await?;
+        let (mut lives, mut wants) = (Vec::new(), Vec::new());
+        for (life @ (scope, revision), copy) in wanted {
+            let (fence, fingerprint) = &self.fences[&scope];
+            if let Err(erased) = fence.check(scope, revision) {
+                self.keys.insert(life, Err(erased.into()));
+                continue;
+            }
+            let fingerprint = fingerprint.filter(|_| revision == fence.revision());
+            let want = Want::new(scope, revision).sealed_under(fingerprint).or_from(copy);
+            lives.push(life);
+            wants.push(want.in_epoch(self.scopes.epoch()));
+        }
+        let keys = self.scopes.keychain().to_open(wants).await;
+        self.keys.extend(lives.into_iter().zip(keys.into_iter().map(|key| Ok(key?))));
+        Ok(())
+    }
+
+    async fn load_fences(&mut self, mut scopes: Vec<ScopeId>) -> Result<(), Error> {
+        scopes.sort_unstable();
+        scopes.dedup();
+        scopes.retain(|scope| !self.fences.contains_key(scope));
+        let unread: Vec<_> =
+            scopes.iter().copied().filter(|s| !self.rows.contains_key(s)).collect();
+        self.rows.extend(unread.iter().copied().zip(self.scopes.states(&unread).await?));
+
+        // Restored data may lack an erasure, or the whole scope. Then the register has the word.
+        let (is_behind, mut doubted) = (self.scopes.needs_reconciling(), Vec::new());
+        let mut fences = HashMap::default();
+        for scope in scopes {
+            let state = self.rows.remove(&scope).flatten();
+            doubted.extend((is_behind || state.is_none()).then_some(scope));
+            fences.insert(scope, state.map(|it| (it.fence, it.fingerprint)).unwrap_or_default());
+        }
+        if !doubted.is_empty() {
+            for (scope, fence) in doubted.iter().zip(self.scopes.keychain().fences(&doubted).await?)
+            {
+                let (known, fingerprint) = fences.get_mut(scope).expect("it was just added");
+                let before = known.revision();
+                known.merge(&fence.unwrap_or_default());
+                *fingerprint = fingerprint.filter(|_| known.revision() == before);
+            }
+        }
+        self.fences.extend(fences);
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! Bringing restored data and its keys to one history again.
+
+use crate::anchor::Anchor;
+use crate::{Act, Decision, Error, Scopes, Signed};
+use shredlog_envelope::random_bytes;
+use shredlog_keyring::Mark;
+use shredlog_tenancy::ScopeId;
+
+/// What a merge added to the ledger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Merged {
+    /// Erasures that the data lacked.
+    pub erasures: u64,
+    /// Permissions for a new key that the data lacked.
+    pub allowances: u64,
+}
+
+impl Scopes {
+    /// Appends each decision that the register or `known` has and the data lacks, and then carries
+    /// the whole ledger to the keys again. The data takes writes afterwards.
+    ///
+    /// The caller vouches for `known`. It can be run again after a crash at any step.
+    pub async fn merge(&self, known: &[Decision]) -> Result<Merged, Error> {
+        let epoch = u64::from_be_bytes(random_bytes());
+        self.update_tenant(move |tenant| tenant.epoch = epoch).await?;
+        let mut merged = Merged::default();
+        self.adopt(known.to_vec(), &mut merged).await?;
+        for _ in 0..Self::MAX_ATTEMPTS {
+            let read = self.read_anchor().await?;
+            let mut after = None;
+            while let scopes @ [.., last] = &self.keychain().list(after).await?[..] {
+                self.adopt(self.evidence(scopes).await?, &mut merged).await?;
+                after = Some(*last);
+            }
+            // The marks move last. If the anchor has changed, so may an entry that was already read.
+            let (seen, applied) = (self.ledger_end().await?, Mark::default());
+            if self.0.anchor.swap(Some(&read), &Anchor { seen, applied, ..read.value }).await? {
+                return self.catch_up(&[]).await.map(|()| merged);
+            }
+        }
+        Err(Error::contended())
+    }
+
+    /// The signed decisions that the register keeps for `scopes`.
+    async fn evidence(&self, scopes: &[ScopeId]) -> Result<Vec<Decision>, Error> {
+        let scopes: Vec<_> = scopes.iter().copied().filter(|id| !id.is_reserved()).collect();
+        let (entries, key) = (self.keychain().registered(&scopes).await?, self.public_key());
+        let evidence = entries.iter().flatten().flat_map(|entry| entry.evidence());
+        evidence.map(|json| Signed::<Decision>::from_json(json)?.verify(&key).cloned()).collect()
+    }
+
+    async fn adopt(&self, mut decisions: Vec<Decision>, merged: &mut Merged) -> Result<(), Error> {
+        decisions.sort_by_key(|it| (it.scope, it.revision, it.act == Act::Erase, it.at));
+        decisions.dedup_by_key(|it| (it.scope, it.revision, it.act));
+        // In the order that they were made, which gives the lost entries their old hashes.
+        decisions.sort_by_key(|decision| decision.at);
+        for decisions in decisions.chunks(Self::DECISIONS_PER_COMMIT) {
+            let scopes: Vec<ScopeId> = decisions.iter().map(|decision| decision.scope).collect();
+            let lacking: Vec<Decision> = (decisions.iter().zip(self.states(&scopes).await?))
+                .filter(|(decision, state)| !state.as_ref().is_some_and(|it| decision.is_in(it)))
+                .map(|(decision, _)| decision.clone())
+                .collect();
+            let erasures = lacking.iter().filter(|it| it.act == Act::Erase).count() as u64;
+            merged.erasures += erasures;
+            merged.allowances += lacking.len() as u64 - erasures;
+            if !lacking.is_empty() && self.commit_decisions(lacking, |_| Ok(true)).await?.is_none()
+            {
+                return Err(Error::Refused("another process is reconciling this data".into()));
+            }
+        }
+        Ok(())
+    }
+}

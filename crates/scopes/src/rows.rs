@@ -1,0 +1,166 @@
+//! The rows that describe a tenant and its scopes. `docs/formats.md` gives them byte by byte.
+
+use crate::{Error, PublicKey};
+use serde::{Deserialize, Serialize};
+use shredlog_envelope::Fingerprint;
+use shredlog_fence::Fence;
+use shredlog_journal::Sensitivity;
+use shredlog_store::{Bytes, Key, Txn, row};
+use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId};
+
+/// The first byte of each sort of row key. The journal has `H`, `I` and `X`.
+pub mod tag {
+    /// A stream's name and rules.
+    pub const STREAM: u8 = b'C';
+    /// A scope has fields in a stream.
+    pub const LINK: u8 = b'L';
+    /// How far an import has come.
+    pub const IMPORT: u8 = b'M';
+    /// A scope's name, or one of its aliases, sealed under it.
+    pub const NAME: u8 = b'N';
+    /// A scope's streams hold another scope's fields.
+    pub const PARTY: u8 = b'O';
+    /// A receipt.
+    pub const RECEIPT: u8 = b'P';
+    /// A scope, or an alias.
+    pub const SCOPE: u8 = b'S';
+    /// The tenant.
+    pub const TENANT: u8 = b'T';
+    /// An erasure that has no receipt yet.
+    pub const OWED: u8 = b'W';
+}
+
+/// A row key: a tag, then parts of fixed length.
+pub fn key(tag: u8, parts: &[&[u8]]) -> Key {
+    let mut key = Vec::with_capacity(1 + parts.iter().map(|part| part.len()).sum::<usize>());
+    key.push(tag);
+    parts.iter().for_each(|part| key.extend_from_slice(part));
+    key.into()
+}
+
+/// The key of a row that belongs to one life of a scope.
+pub fn revision_key(tag: u8, scope: ScopeId, revision: Revision) -> Key {
+    key(tag, &[scope.as_bytes(), &revision.get().to_be_bytes()])
+}
+
+pub(crate) const TENANT_KEY: Key = Key::from_static(&[tag::TENANT]);
+
+pub(crate) fn scope_key(scope: ScopeId) -> Key {
+    key(tag::SCOPE, &[scope.as_bytes()])
+}
+
+/// The scope id that a key has right after its tag.
+pub(crate) fn scope_in(key: &[u8]) -> Result<ScopeId, Error> {
+    let id = key.get(1..).and_then(<[u8]>::first_chunk).copied().map(ScopeId::from_bytes);
+    Ok(id.ok_or(row::FormatError::Unreadable("a row's key"))?)
+}
+
+pub(crate) fn name_key(scope: ScopeId, name: ScopeId) -> Key {
+    key(tag::NAME, &[scope.as_bytes(), name.as_bytes()])
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct TenantRow {
+    pub(crate) id: TenantId,
+    pub(crate) public_key: PublicKey,
+    /// Changed by each repair, so that no key cached before it seals afterwards.
+    pub(crate) epoch: u64,
+    pub(crate) ceiling: Option<Sensitivity>,
+}
+
+impl TenantRow {
+    pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Self, Error> {
+        Ok(row::decode("the tenant's row", stored.unwrap_or_default())?)
+    }
+}
+
+/// Aliases share the scopes' namespace, so one lookup finds either, and no name can be both.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum ScopeRow {
+    Scope(ScopeState),
+    /// `revision` is the life of `target` whose key sealed the alias's text.
+    Alias {
+        target: ScopeId,
+        revision: Revision,
+    },
+}
+
+impl ScopeRow {
+    pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Option<Self>, Error> {
+        Ok(stored.map(|stored| row::decode("a scope's row", stored)).transpose()?)
+    }
+}
+
+/// What the home store knows of a scope.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScopeState {
+    /// The part of its name before the colon.
+    pub kind: Kind,
+    /// Its revision and its erasures.
+    pub fence: Fence,
+    /// Set by the first write of the present revision.
+    pub fingerprint: Option<Fingerprint>,
+    /// Whether its name is sealed under the present revision.
+    pub is_named: bool,
+    /// The ledger entry of its last erasure, or 0.
+    pub erased_by: u64,
+    /// How many aliases name it.
+    pub aliases: u64,
+    /// How many sealed streams it owns.
+    pub streams: u64,
+    /// How many clear streams it owns.
+    pub clear_streams: u64,
+    /// How many streams hold its fields.
+    pub links: u64,
+    /// How many links lead into its streams.
+    pub parties: u64,
+}
+
+impl ScopeState {
+    /// A scope that was never written to.
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            fence: Fence::default(),
+            fingerprint: None,
+            is_named: false,
+            erased_by: 0,
+            aliases: 0,
+            streams: 0,
+            clear_streams: 0,
+            links: 0,
+            parties: 0,
+        }
+    }
+
+    /// Fails if the present revision is erased.
+    pub fn check_live(&self, scope: ScopeId) -> Result<(), Error> {
+        Ok(self.fence.check(scope, self.fence.revision())?)
+    }
+
+    /// `None` for an absent row, and for an alias.
+    pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Option<Self>, Error> {
+        match ScopeRow::decode(stored)? {
+            Some(ScopeRow::Scope(state)) => Ok(Some(state)),
+            _ => Ok(None),
+        }
+    }
+
+    pub(crate) fn encode(self) -> Bytes {
+        row::encode(&ScopeRow::Scope(self))
+    }
+
+    /// Changes the row at `key`, which the transaction has seen to be a scope's.
+    pub(crate) fn update(
+        txn: &mut Txn,
+        key: &Key,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<(), Error> {
+        let state = Self::decode(txn.get(key))?;
+        let mut state = state.ok_or(row::FormatError::Unreadable("a scope's row"))?;
+        change(&mut state);
+        txn.put(key.clone(), state.encode());
+        Ok(())
+    }
+}

@@ -1,0 +1,237 @@
+use crate::anchor::AnchorEntry;
+use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, scope_key};
+use crate::{Error, PublicKey, Signed, Statement};
+use ed25519_dalek::SigningKey;
+use shredlog_envelope::NamingKey;
+use shredlog_fence::{KeyService, Keychain};
+use shredlog_journal::{Journal, Sensitivity};
+use shredlog_store::{Bytes, Key, Resend, View, row};
+use shredlog_tenancy::{Scope, ScopeId, TenantId, TenantName, Timestamp};
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+
+/// One tenant's scopes, with its journal and its keys. It is cheap to clone.
+#[derive(Clone)]
+pub struct Scopes(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    name: TenantName,
+    journal: Journal,
+    keychain: Keychain,
+    signing: SigningKey,
+    pub(crate) anchor: AnchorEntry,
+    pub(crate) ceiling: Option<Sensitivity>,
+    /// The epoch as last read. Each write checks it.
+    pub(crate) epoch: AtomicU64,
+    /// The register has seen a ledger entry that this data lacks.
+    pub(crate) diverged: AtomicBool,
+}
+
+/// A scope or an alias, with its pseudonym.
+#[derive(Clone, Debug)]
+pub struct Named {
+    pub(crate) scope: Scope,
+    pub(crate) id: ScopeId,
+    pub(crate) row: Key,
+}
+
+impl Named {
+    /// The name.
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// The name's own pseudonym. An alias has another than the scope that it names.
+    pub fn id(&self) -> ScopeId {
+        self.id
+    }
+}
+
+/// The scope that a name leads to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Located {
+    /// Its pseudonym.
+    pub id: ScopeId,
+    /// `None` if the data has never seen it.
+    pub state: Option<ScopeState>,
+}
+
+pub(crate) fn signing_key(keychain: &Keychain) -> SigningKey {
+    SigningKey::from_bytes(keychain.signing_seed().expose())
+}
+
+impl Scopes {
+    pub(crate) async fn open(
+        name: TenantName,
+        journal: Journal,
+        tenant: TenantRow,
+        keys: &KeyService,
+        ceiling: Option<Sensitivity>,
+    ) -> Result<Self, Error> {
+        let keychain = keys.open(tenant.id).await?;
+        let scopes = Self(Arc::new(Shared {
+            name,
+            journal,
+            signing: signing_key(&keychain),
+            keychain,
+            anchor: AnchorEntry { register: keys.register().clone(), tenant: tenant.id },
+            ceiling,
+            epoch: tenant.epoch.into(),
+            diverged: false.into(),
+        }));
+        if scopes.public_key() != tenant.public_key {
+            return Err(Error::WrongKeys("the data names another signing key".into()));
+        }
+        scopes.catch_up_to_serve().await?;
+        Ok(scopes)
+    }
+
+    /// The tenant's name.
+    pub fn tenant_name(&self) -> &TenantName {
+        &self.0.name
+    }
+
+    /// The tenant's id.
+    pub fn tenant_id(&self) -> TenantId {
+        self.0.keychain.tenant()
+    }
+
+    /// The key that checks the tenant's receipts and ledger.
+    pub fn public_key(&self) -> PublicKey {
+        PublicKey::of(&self.0.signing)
+    }
+
+    /// Signs as the tenant.
+    pub fn sign<T: Statement>(&self, statement: T) -> Signed<T> {
+        Signed::new(statement, &self.0.signing)
+    }
+
+    /// The tenant's streams, as stored.
+    pub fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
+    /// Reads of the tenant's latest rows.
+    pub fn view(&self) -> &Arc<dyn View> {
+        self.0.journal.committer().latest()
+    }
+
+    /// The key that turns the tenant's names into pseudonyms.
+    pub fn naming(&self) -> &NamingKey {
+        self.0.keychain.naming()
+    }
+
+    /// The time by the deployment's clock, to the microsecond that records keep.
+    pub fn now(&self) -> Timestamp {
+        self.0.journal.clock().now()
+    }
+
+    /// The names of the rings that an erasure must reach, configured in this process or not.
+    pub async fn rings(&self) -> Result<Vec<String>, Error> {
+        Ok(self.0.keychain.registered_rings().await?)
+    }
+
+    pub(crate) fn keychain(&self) -> &Keychain {
+        &self.0.keychain
+    }
+
+    pub(crate) fn epoch(&self) -> u64 {
+        self.0.epoch.load(SeqCst)
+    }
+
+    /// Whether the data was last seen to be a copy or a restored backup.
+    pub fn needs_reconciling(&self) -> bool {
+        self.0.diverged.load(SeqCst)
+    }
+
+    /// Computes a name's pseudonym. It reads nothing.
+    pub fn name(&self, scope: &Scope) -> Named {
+        let id = self.naming().scope_id(scope);
+        Named { scope: scope.clone(), id, row: scope_key(id) }
+    }
+
+    /// Finds the scope that each name leads to, through an alias if it is one.
+    pub async fn locate(&self, names: &[Named]) -> Result<Vec<Located>, Error> {
+        Ok(self.locate_with(names, Vec::new()).await?.0)
+    }
+
+    /// Like [`locate`](Self::locate), and reads the rows at `also` in the same round trip.
+    pub async fn locate_with(
+        &self,
+        names: &[Named],
+        also: Vec<Key>,
+    ) -> Result<(Vec<Located>, Vec<Option<Bytes>>), Error> {
+        let keys: Vec<Key> = names.iter().map(|name| name.row.clone()).chain(also).collect();
+        let mut rows = self.view().get(&keys).await?;
+        let also = rows.split_off(names.len());
+        Ok((self.follow(names.iter().map(Named::id).zip(rows)).await?, also))
+    }
+
+    /// Decodes scope rows, and reads the targets of those that are aliases.
+    pub(crate) async fn follow(
+        &self,
+        rows: impl Iterator<Item = (ScopeId, Option<Bytes>)>,
+    ) -> Result<Vec<Located>, Error> {
+        let (mut located, mut aliased) = (Vec::new(), Vec::new());
+        for (id, stored) in rows {
+            located.push(match ScopeRow::decode(stored.as_deref())? {
+                Some(ScopeRow::Scope(state)) => Located { id, state: Some(state) },
+                Some(ScopeRow::Alias { target, .. }) => {
+                    aliased.push(located.len());
+                    Located { id: target, state: None }
+                }
+                None => Located { id, state: None },
+            });
+        }
+        let targets: Vec<ScopeId> = aliased.iter().map(|&index| located[index].id).collect();
+        for (index, state) in aliased.into_iter().zip(self.states(&targets).await?) {
+            located[index].state = state;
+        }
+        Ok(located)
+    }
+
+    /// Each scope's state, if the data has seen it.
+    pub async fn states(&self, scopes: &[ScopeId]) -> Result<Vec<Option<ScopeState>>, Error> {
+        if scopes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys: Vec<Key> = scopes.iter().copied().map(scope_key).collect();
+        let rows = self.view().get(&keys).await?;
+        rows.iter().map(|stored| ScopeState::decode(stored.as_deref())).collect()
+    }
+
+    /// The strictest of the deployment's ceiling and the tenant's.
+    pub async fn ceiling(&self) -> Result<Option<Sensitivity>, Error> {
+        let tenant = TenantRow::decode(self.view().get_one(TENANT_KEY).await?.as_deref())?;
+        Ok(self.0.ceiling.into_iter().chain(tenant.ceiling).min())
+    }
+
+    /// Sets or lifts the tenant's ceiling, for every process. Stored records are not affected.
+    pub async fn set_ceiling(&self, ceiling: Option<Sensitivity>) -> Result<(), Error> {
+        self.check_writable().await?;
+        self.update_tenant(move |tenant| tenant.ceiling = ceiling).await
+    }
+
+    pub(crate) async fn update_tenant(
+        &self,
+        change: impl Fn(&mut TenantRow) + Send + 'static,
+    ) -> Result<(), Error> {
+        let committer = self.journal().committer();
+        let commit = committer.transact_with(Resend::Once, vec![TENANT_KEY], move |txn| {
+            let mut tenant = TenantRow::decode(txn.get(&TENANT_KEY))?;
+            change(&mut tenant);
+            txn.put(TENANT_KEY, row::encode(&tenant));
+            Ok::<u64, Error>(tenant.epoch)
+        });
+        self.0.epoch.store(commit.await?.value, SeqCst);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Scopes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Scopes").field(&self.0.name).finish()
+    }
+}
