@@ -142,7 +142,11 @@ impl Import {
         let done_before = match done == checked.total {
             true if self.repeats => 0,
             true => {
-                return Ok(Imported { done_before: done, was_finished: true, ..Default::default() });
+                return Ok(Imported {
+                    done_before: done,
+                    was_finished: true,
+                    ..Default::default()
+                });
             }
             false => done,
         };

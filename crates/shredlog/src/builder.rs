@@ -1,0 +1,277 @@
+use crate::adapter::{self, Adapter, Backend};
+use crate::folder::{self, SlotKeys};
+use crate::location::{Given, Location, check_apart};
+use crate::{CacheLimits, Clock, Error, Keyless, Sensitivity, Shredlog};
+use shredlog_envelope::random_bytes;
+use shredlog_fence::KeyService;
+use shredlog_keyring::{KeyFailure, KeyRing, Register, SecretKey};
+use shredlog_rings::{SlotRing, StoreRegister, StoreSlots, wrapped_root};
+use shredlog_scopes::{Deployment, Settings};
+use shredlog_store::Store;
+use shredlog_tenancy::TenantId;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+/// Says where the data and the keys are. Neither has a default, and the order of calls is free.
+#[derive(Clone)]
+#[must_use = "nothing is opened until `open` or `open_or_create`"]
+pub struct Builder {
+    data: Option<Given>,
+    keys: Option<Given>,
+    root: Option<Given>,
+    rings: Vec<(String, Arc<dyn KeyRing>)>,
+    adapters: Vec<Arc<dyn Adapter>>,
+    is_exclusive: bool,
+    cache: CacheLimits,
+    settings: Settings,
+}
+
+fn text(location: impl AsRef<Path>) -> Option<Given> {
+    Some(Given::Text(location.as_ref().to_owned()))
+}
+
+impl Builder {
+    pub(crate) fn new() -> Self {
+        Self {
+            data: None,
+            keys: None,
+            root: None,
+            rings: Vec::new(),
+            adapters: adapter::built_in(),
+            is_exclusive: false,
+            cache: CacheLimits::default(),
+            settings: Settings::default(),
+        }
+    }
+
+    /// The data: a folder, or a `postgres://` URL. Back it up as you like.
+    pub fn data(self, location: impl AsRef<Path>) -> Self {
+        Self { data: text(location), ..self }
+    }
+
+    /// The keys: a folder, a `vault+https://` URL, or a `postgres://` URL with a
+    /// [`root`](Self::root). A copy of them from before an erasure undoes that erasure.
+    pub fn keys(self, location: impl AsRef<Path>) -> Self {
+        Self { keys: text(location), ..self }
+    }
+
+    /// The root key that a key folder or a key database is encrypted under: a file, or a Vault URL.
+    /// A key folder holds its own by default.
+    pub fn root(self, location: impl AsRef<Path>) -> Self {
+        Self { root: text(location), ..self }
+    }
+
+    /// The data, in a store that is already open.
+    pub fn store(self, store: Arc<dyn Store>) -> Self {
+        Self { data: Some(Given::Opened(Backend::Store(store))), ..self }
+    }
+
+    /// The keys, in a ring and a register that are already open. Keep both apart from the data.
+    pub fn ring_and_register(self, ring: Arc<dyn KeyRing>, register: Arc<dyn Register>) -> Self {
+        Self { keys: Some(Given::Opened(Backend::Keys(ring, register))), ..self }
+    }
+
+    /// Wraps every key in this ring too, so that reads survive the outage of either. The ring is
+    /// registered for good: no erasure is complete without it, in any process.
+    pub fn also_ring(mut self, name: impl Into<String>, ring: Arc<dyn KeyRing>) -> Self {
+        self.rings.push((name.into(), ring));
+        self
+    }
+
+    /// Serves further URL schemes, or replaces a built-in one.
+    pub fn adapter(mut self, adapter: Arc<dyn Adapter>) -> Self {
+        self.adapters.push(adapter);
+        self
+    }
+
+    /// Keeps every other process out of the folders, the command too. It saves a sync on each commit.
+    pub fn exclusive(self, is_exclusive: bool) -> Self {
+        Self { is_exclusive, ..self }
+    }
+
+    /// Refuses records that are more sensitive, in every tenant that this instance writes to.
+    pub fn ceiling(mut self, ceiling: Sensitivity) -> Self {
+        self.settings.ceiling = Some(ceiling);
+        self
+    }
+
+    /// Bounds the keys that are kept in memory.
+    pub fn key_cache(self, cache: CacheLimits) -> Self {
+        Self { cache, ..self }
+    }
+
+    /// Takes the time from `clock`.
+    pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
+        self.settings.clock = clock;
+        self
+    }
+
+    /// Opens data and keys that exist. It creates nothing, and neither does [`Shredlog::tenant`].
+    pub async fn open(self) -> Result<Shredlog, Error> {
+        self.open_with(false).await
+    }
+
+    /// Creates the data and the keys if neither exists, and each tenant at its first use. It never
+    /// makes keys beside data that exists.
+    pub async fn open_or_create(self) -> Result<Shredlog, Error> {
+        self.open_with(true).await
+    }
+
+    /// Opens the data alone, to verify it.
+    pub async fn open_without_keys(self) -> Result<Keyless, Error> {
+        let data = self.locate(&self.data, "data")?;
+        Ok(Keyless::new(self.existing_store(&data).await?.ok_or_else(|| no_store(&data))?))
+    }
+
+    /// A location as it may be written into a file: a URL loses its password.
+    pub fn without_secrets(&self, location: &str) -> Result<String, Error> {
+        match Given::Text(location.into()).locate(&self.adapters)? {
+            Location::Url(url, adapter) => adapter.without_secrets(url),
+            _ => Ok(location.to_owned()),
+        }
+    }
+
+    async fn open_with(self, may_create: bool) -> Result<Shredlog, Error> {
+        let (data, keys) = (self.locate(&self.data, "data")?, self.locate(&self.keys, "keys")?);
+        let root = self.root.as_ref().map(|root| root.locate(&self.adapters)).transpose()?;
+        check_apart(&data, &keys).await?;
+        if let Some(root) = &root {
+            check_apart(&data, root).await?;
+        }
+        let existing = self.existing_store(&data).await?;
+        if existing.is_none() && !may_create {
+            return Err(no_store(&data));
+        }
+        let service = self.open_keys(&keys, root.as_ref(), existing.is_none()).await?;
+        let store = match existing {
+            Some(store) => store,
+            None => self.open_store(&data, true).await?.ok_or_else(|| no_store(&data))?,
+        };
+        let mut settings = self.settings.clone();
+        settings.dedicated_keys = matches!(keys, Location::Path(_));
+        let deployment = match may_create {
+            true => Deployment::open_or_create(store, service, settings).await?,
+            false => Deployment::open(store, service, settings).await?,
+        };
+        Ok(Shredlog::new(deployment, may_create))
+    }
+
+    fn locate<'a>(&'a self, given: &'a Option<Given>, what: &str) -> Result<Location<'a>, Error> {
+        let missing = || Error::invalid(format!("no location is given for the {what}"));
+        given.as_ref().ok_or_else(missing)?.locate(&self.adapters)
+    }
+
+    async fn existing_store(&self, data: &Location<'_>) -> Result<Option<Arc<dyn Store>>, Error> {
+        match self.open_store(data, false).await? {
+            Some(store) if Deployment::exists_in(&*store).await? => Ok(Some(store)),
+            _ => Ok(None),
+        }
+    }
+
+    async fn open_store(
+        &self,
+        data: &Location<'_>,
+        create: bool,
+    ) -> Result<Option<Arc<dyn Store>>, Error> {
+        if let Location::Path(folder) = data {
+            return folder::open_data(folder, self.is_exclusive, create).await;
+        }
+        match open_backend(data, create).await? {
+            Some(Backend::Store(store)) => Ok(Some(store)),
+            Some(_) => Err(Error::invalid("a key service cannot hold the data")),
+            None => Ok(None),
+        }
+    }
+
+    async fn open_keys(
+        &self,
+        keys: &Location<'_>,
+        root: Option<&Location<'_>>,
+        create: bool,
+    ) -> Result<KeyService, Error> {
+        let empty = || {
+            let cause = "the key location holds none. Check it; instances that share data must \
+                         all reach the same keys";
+            Error::WrongKeys(cause.into())
+        };
+        let service = match keys {
+            Location::Path(path) => {
+                let keys = folder::open_keys(path, self.is_exclusive, create).await?;
+                let own_root = path.join(folder::ROOT_FILE);
+                let own_root = Location::Path(&own_root);
+                under_root(keys.ok_or_else(empty)?, root.unwrap_or(&own_root), create).await?
+            }
+            _ => match (open_backend(keys, create).await?.ok_or_else(empty)?, root) {
+                (Backend::Keys(ring, register), None) => KeyService::new(ring, register),
+                (Backend::Keys(..), Some(_)) => {
+                    return Err(Error::invalid("a key service needs no root key; leave it out"));
+                }
+                (Backend::Store(_), None) => {
+                    return Err(Error::invalid("keys in a database need a root: a file, or Vault"));
+                }
+                (Backend::Store(store), Some(root)) => {
+                    let register = Arc::new(StoreRegister::new(store.clone()));
+                    let slots = Arc::new(StoreSlots::new(store));
+                    under_root(SlotKeys { slots, register }, root, create).await?
+                }
+            },
+        };
+        let rings = self.rings.iter().cloned();
+        Ok(rings.fold(service, |it, (name, ring)| it.with_ring(name, ring)).with_cache(self.cache))
+    }
+}
+
+async fn open_backend(location: &Location<'_>, create: bool) -> Result<Option<Backend>, Error> {
+    match location {
+        Location::Url(url, adapter) => adapter.open(url, create).await,
+        Location::Opened(backend) => Ok(Some((*backend).clone())),
+        Location::Path(_) => Ok(None),
+    }
+}
+
+async fn under_root(
+    keys: SlotKeys,
+    root: &Location<'_>,
+    create: bool,
+) -> Result<KeyService, Error> {
+    let root = open_root(root, &*keys.register, create).await?;
+    Ok(KeyService::new(Arc::new(SlotRing::new(keys.slots, root)), keys.register))
+}
+
+async fn open_root(
+    root: &Location<'_>,
+    register: &dyn Register,
+    create: bool,
+) -> Result<SecretKey, Error> {
+    if let Location::Path(file) = root {
+        let absent = || Error::WrongKeys(format!("there is no root key at {}", file.display()));
+        return folder::root_key(file, create)?.ok_or_else(absent);
+    }
+    let Some(Backend::Keys(ring, _)) = open_backend(root, false).await? else {
+        return Err(Error::invalid("a root key is kept in a file or in a key service"));
+    };
+    let fresh_id = TenantId::from_bytes(random_bytes());
+    let root = match create {
+        true => wrapped_root::open_or_create(register, &*ring, fresh_id).await,
+        false => wrapped_root::open(register, &*ring).await,
+    };
+    root.map_err(|failure| match failure {
+        KeyFailure::Backend(error) => error.into(),
+        other => Error::WrongKeys(format!("the root key does not open: {other}")),
+    })
+}
+
+fn no_store(data: &Location<'_>) -> Error {
+    let place = match data {
+        Location::Path(folder) => format!("in {}", folder.display()),
+        _ => "at the data's location".to_owned(),
+    };
+    Error::invalid(format!("there is no shredlog store {place}; check it, or create one first"))
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").finish_non_exhaustive()
+    }
+}

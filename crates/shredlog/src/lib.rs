@@ -1,0 +1,80 @@
+//! Records that never change and can still be forgotten.
+//!
+//! Each record is sealed under the key of the person or matter that it belongs to, its [`Scope`],
+//! and hash-chained as ciphertext. Erasing the scope destroys that key, so no copy of the data opens
+//! again, and the chain still verifies with no key.
+//!
+//! Open a [`Shredlog`] with a [`Builder`], and do everything else through a [`Tenant`].
+//!
+//! ```
+//! use shredlog::{Actor, Error, Expect, Scope, Shredlog};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! let log = Shredlog::builder().data("./data").keys("./keys").open_or_create().await?;
+//! let shop = log.tenant("shop").await?;
+//! let ada = Scope::subject("ada@example.org")?;
+//! let orders = shop.raw_stream(&ada, "orders");
+//! orders.append(Expect::New, ["two pencils"]).await?;
+//!
+//! shop.erase(&ada, Actor::asserted("dpo"), "request 17").await?;
+//! assert!(matches!(orders.read().to_vec().await, Err(Error::Erased(_))));
+//! shop.verify().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `embedded` (default) | Data and keys in folders. |
+//! | `postgres` | Data, or the stored ring, at a `postgres://` URL. |
+//! | `vault` | Keys, or the root key, at a `vault+https://` URL. |
+//! | `testing` | `testing::Sandbox`, an instance in memory for an application's own tests. |
+
+pub mod adapter;
+mod builder;
+mod folder;
+mod location;
+mod log;
+mod tenant;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use builder::Builder;
+pub use log::{Keyless, Shredlog};
+pub use tenant::Tenant;
+
+pub use shredlog_derive::Event;
+pub use shredlog_envelope::EnvelopeError;
+pub use shredlog_erasure::{
+    Allowed, Attestation, CaseVariants, DestroyedKeys, Erase, LedgerMark, Outcome, Plan, Receipt,
+    Reconciled, Standing, Target,
+};
+pub use shredlog_fence::{CacheLimits, Erased};
+#[doc(hidden)]
+pub use shredlog_fields::derived;
+pub use shredlog_fields::{ErasedField, Event, Mark, Marks, Personal, Tombstone};
+pub use shredlog_journal::{
+    Appended, Draft, Expect, Finding, Problem, Sensitivity, StreamId, Verification,
+};
+pub use shredlog_keyring::Finality;
+pub use shredlog_records::{
+    Batch, Columns, Content, Feed, FeedItem, Import, ImportRow, Imported, Input, Payload, Progress,
+    Reader, Record, Stream, StreamInfo,
+};
+pub use shredlog_scopes::{
+    Act, Actor, BadRow, BadRows, Decision, Error, ErrorKind, LedgerCursor, LedgerEntry, Owing,
+    PublicKey, ScopeInfo, ScopeList, ScopeStatus, Signed,
+};
+pub use shredlog_tenancy::{
+    Clock, InvalidName, Kind, Name, Revision, Scope, ScopeId, TenantName, Timestamp,
+};
+
+/// Paths into JSON documents, for finding an imported row's scope and fields.
+pub mod json {
+    pub use shredlog_fields::{Document, Error, Field, Path};
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

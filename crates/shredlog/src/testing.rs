@@ -1,0 +1,122 @@
+//! An instance in memory, for an application's own tests. Its keys go with the process.
+//!
+//! ```
+//! use shredlog::testing::Sandbox;
+//! use shredlog::{ErrorKind, Expect, Scope};
+//! use std::time::Duration;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), shredlog::Error> {
+//! let sandbox = Sandbox::new().await;
+//! let orders = sandbox.tenant.raw_stream(&Scope::subject("ada")?, "orders");
+//! orders.append(Expect::New, ["two pencils"]).await?;
+//!
+//! sandbox.clock.advance(Duration::from_secs(3600)); // past the key cache's age
+//! sandbox.key_faults.set_down(true);
+//! assert_eq!(orders.read().to_vec().await.unwrap_err().kind(), ErrorKind::Backend);
+//! # Ok(()) }
+//! ```
+
+use crate::{Builder, Shredlog, Tenant};
+use shredlog_keyring::SecretKey;
+use shredlog_rings::{SlotRing, StoreRegister};
+use std::sync::Arc;
+
+pub use shredlog_testkit::{Fault, Faults, ManualClock, MemorySlots, MemoryStore, Pause};
+
+/// An open instance, with its clock and its backends at hand.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sandbox {
+    /// The instance.
+    pub log: Shredlog,
+    /// Its tenant `default`.
+    pub tenant: Tenant,
+    /// Moves only when told to.
+    pub clock: Arc<ManualClock>,
+    /// Fails, pauses and counts the calls to the store.
+    pub data_faults: Faults,
+    /// The same for the ring and the register.
+    pub key_faults: Faults,
+    /// The data.
+    pub data: MemoryStore,
+    /// The keys.
+    pub keys: MemoryKeys,
+}
+
+/// A key location in memory. Clones share it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MemoryKeys {
+    /// The ring's wrapping keys.
+    pub slots: MemorySlots,
+    /// The register's rows.
+    pub register: MemoryStore,
+    root: SecretKey,
+}
+
+impl Default for MemoryKeys {
+    fn default() -> Self {
+        Self { slots: MemorySlots::new(), register: MemoryStore::new(), root: SecretKey::random() }
+    }
+}
+
+impl MemoryKeys {
+    /// An independent copy, as a backup would be.
+    pub fn copy(&self) -> Self {
+        Self { slots: self.slots.copy(), register: self.register.copy(), root: self.root.clone() }
+    }
+
+    /// A builder for these keys beside `data`, with no faults and the system's clock.
+    pub fn beside(&self, data: &MemoryStore) -> Builder {
+        self.builder(&Faults::new()).store(Arc::new(data.clone()))
+    }
+
+    fn builder(&self, faults: &Faults) -> Builder {
+        let ring = SlotRing::new(Arc::new(self.slots.clone()), self.root.clone());
+        let register = StoreRegister::new(Arc::new(self.register.clone()));
+        let (ring, register) = (faults.ring(Arc::new(ring)), faults.register(Arc::new(register)));
+        Shredlog::builder().ring_and_register(ring, register)
+    }
+}
+
+impl Sandbox {
+    /// An empty instance.
+    pub async fn new() -> Self {
+        Self::over(MemoryStore::new(), MemoryKeys::default()).await
+    }
+
+    /// An instance over this data and these keys, such as copies of another sandbox's.
+    ///
+    /// # Panics
+    /// If they do not open together.
+    pub async fn over(data: MemoryStore, keys: MemoryKeys) -> Self {
+        Self::open(data, keys, Arc::default(), Faults::new(), Faults::new()).await
+    }
+
+    /// Another instance on the same backends and clock, as a second process would be. It has its
+    /// own caches and faults.
+    pub async fn reopen(&self) -> Self {
+        let Self { data, keys, clock, .. } = self.clone();
+        Self::open(data, keys, clock, Faults::new(), Faults::new()).await
+    }
+
+    /// Like [`reopen`](Self::reopen), with one set of faults over the data and the keys, so that it
+    /// can crash at any step.
+    pub async fn reopen_with(&self, faults: &Faults) -> Self {
+        let Self { data, keys, clock, .. } = self.clone();
+        Self::open(data, keys, clock, faults.clone(), faults.clone()).await
+    }
+
+    async fn open(
+        data: MemoryStore,
+        keys: MemoryKeys,
+        clock: Arc<ManualClock>,
+        data_faults: Faults,
+        key_faults: Faults,
+    ) -> Self {
+        let builder = keys.builder(&key_faults).store(data_faults.store(Arc::new(data.clone())));
+        let log = builder.clock(clock.clone()).open_or_create().await.expect("the sandbox opens");
+        let tenant = log.tenant("default").await.expect("the sandbox's tenant opens");
+        Self { log, tenant, clock, data_faults, key_faults, data, keys }
+    }
+}
