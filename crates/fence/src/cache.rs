@@ -3,6 +3,7 @@ use quick_cache::sync::Cache;
 use shredlog_envelope::ScopeKey;
 use shredlog_tenancy::{ScopeId, TenantId, Timestamp};
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -35,12 +36,20 @@ pub(crate) struct KeyCache {
     keys: Cache<(TenantId, ScopeId), Cached>,
     max_age: Duration,
     swept: Mutex<Timestamp>,
+    removals: AtomicU64,
+}
+
+/// When the loading of some keys began.
+#[derive(Clone, Copy)]
+pub(crate) struct Begun {
+    pub(crate) at: Timestamp,
+    removals: u64,
 }
 
 impl KeyCache {
     pub(crate) fn new(limits: CacheLimits) -> Self {
         let keys = Cache::new(limits.keys.max(1));
-        Self { keys, max_age: limits.age, swept: Timestamp::MIN.into() }
+        Self { keys, max_age: limits.age, swept: Timestamp::MIN.into(), removals: 0.into() }
     }
 
     /// A clock that went back makes a key old, not young.
@@ -71,17 +80,27 @@ impl KeyCache {
         })
     }
 
-    pub(crate) fn insert(&self, tenant: TenantId, key: Arc<ScopeKey>, epoch: u64, now: Timestamp) {
+    pub(crate) fn begin_loading(&self, at: Timestamp) -> Begun {
+        Begun { at, removals: self.removals.load(SeqCst) }
+    }
+
+    /// Keeps `key`, unless a fence was raised while it loaded: that may have been its own.
+    pub(crate) fn insert(&self, tenant: TenantId, key: Arc<ScopeKey>, epoch: u64, begun: Begun) {
+        let (place, now) = ((tenant, key.scope()), begun.at);
         if let Ok(mut swept) = self.swept.try_lock()
             && !self.is_fresh(*swept, now)
         {
             *swept = now;
             self.keys.retain(|_, cached| self.is_fresh(cached.loaded, now));
         }
-        self.keys.insert((tenant, key.scope()), Cached { key, epoch, loaded: now });
+        self.keys.insert(place, Cached { key, epoch, loaded: now });
+        if self.removals.load(SeqCst) != begun.removals {
+            self.keys.remove(&place);
+        }
     }
 
     pub(crate) fn remove(&self, tenant: TenantId, scope: ScopeId) {
+        self.removals.fetch_add(1, SeqCst);
         self.keys.remove(&(tenant, scope));
     }
 }

@@ -85,9 +85,16 @@ impl Destruction {
 impl Keychain {
     /// Raises fences in the register, and returns a proof for each raise, in order.
     pub async fn raise(&self, raises: Vec<Raise>) -> Result<Vec<Fenced>, Error> {
+        let proofs = self.store_raises(&raises).await;
+        // Also after a failure, since the fences may be up all the same.
+        raises.iter().for_each(|it| self.members.service.cache.remove(self.tenant(), it.scope));
+        proofs
+    }
+
+    async fn store_raises(&self, raises: &[Raise]) -> Result<Vec<Fenced>, Error> {
         let (tenant, service) = (self.tenant(), &self.members.service);
         let mut open: HashMap<ScopeId, Vec<&Raise>> = HashMap::default();
-        for raise in &raises {
+        for raise in raises {
             if raise.scope.is_reserved() {
                 return Err(BackendError::refused("a tenant's own keys cannot be fenced").into());
             }
@@ -114,7 +121,6 @@ impl Keychain {
             }
             if open.is_empty() {
                 let proof = |raise: &Raise| {
-                    service.cache.remove(tenant, raise.scope);
                     let through = raise.to.erasures().last().map(|erasure| erasure.revision);
                     Fenced { scope: raise.scope, through, keys: keys[&raise.scope].clone() }
                 };

@@ -3,7 +3,7 @@
 use crate::{Error, Fence};
 use serde::{Deserialize, Serialize};
 use shredlog_envelope::{Fingerprint, WrappedKey};
-use shredlog_keyring::{Register, Swap};
+use shredlog_keyring::{BackendError, Register, Swap};
 use shredlog_store::row;
 use shredlog_tenancy::{Revision, ScopeId, TenantId};
 
@@ -55,6 +55,13 @@ impl Registered {
         self.keys.iter().find(|key| key.revision == revision)
     }
 
+    /// Whether this key was destroyed. An erasure also reaches earlier lives, whose keys its
+    /// fence does not name.
+    pub(crate) fn bars(&self, fingerprint: Fingerprint) -> bool {
+        let mut erased = self.keys.iter().filter(|it| self.fence.erasure_of(it.revision).is_some());
+        self.fence.bars(fingerprint) || erased.any(|key| key.fingerprint == fingerprint)
+    }
+
     pub(crate) fn set_key(&mut self, key: StoredKey) {
         self.keys.retain(|known| known.revision != key.revision);
         self.keys.push(key);
@@ -72,7 +79,11 @@ pub(crate) async fn read_each(
     tenant: TenantId,
     scopes: &[ScopeId],
 ) -> Result<Vec<Result<Registered, Error>>, Error> {
-    let entries = register.read(tenant, scopes).await?.into_iter().map(|entry| {
+    let entries = register.read(tenant, scopes).await?;
+    if entries.len() != scopes.len() {
+        return Err(BackendError::damaged("the register did not answer for every scope").into());
+    }
+    let entries = entries.into_iter().map(|entry| {
         let Some(entry) = entry else { return Ok(Registered::default()) };
         let decoded = row::decode("an entry of the register", &entry.value)?;
         Ok(Registered { version: Some(entry.version), ..decoded })

@@ -28,7 +28,9 @@ impl Keychain {
     ) -> Result<Self, Error> {
         let [own, signing] =
             [ScopeId::TENANT, ScopeId::SIGNING].map(|s| Want::new(s, Revision::FIRST));
-        if create {
+        // Creating trusts every ring, so on a tenant that exists it would heal a wrong one.
+        if create && entry::read(&*service.register, tenant, &[own.scope]).await?[0].keys.is_empty()
+        {
             let members = Members::new(service.clone(), tenant, true);
             // The signing key comes first, so that a tenant with a key of its own is whole.
             for want in [&signing, &own] {

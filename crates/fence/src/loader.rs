@@ -29,16 +29,18 @@ impl Worker for Loader {
 
     async fn work(&mut self, requests: Vec<Request>) {
         let Members { tenant, service, .. } = &*self.members;
-        let (mut loaded, mut cold) = (HashMap::default(), HashSet::default());
-        let now = self.members.now();
-        // The previous group may have loaded what this one was waiting for.
-        for want in requests.iter().flat_map(|request| &request.wants) {
-            match service.cache.get(*tenant, want, now) {
-                Some(key) => _ = loaded.insert(want.clone(), Ok(key)),
-                None => _ = cold.insert(want),
+        let mut loaded = HashMap::default();
+        let mut cold: HashSet<&Want> = requests.iter().flat_map(|it| &it.wants).collect();
+        loop {
+            let begun = service.cache.begin_loading(self.members.now());
+            // The previous call may have loaded what these were waiting for.
+            cold.retain(|&want| {
+                let warm = service.cache.get(*tenant, want, begun.at);
+                warm.map(|key| loaded.insert(want.clone(), Ok(key))).is_none()
+            });
+            if cold.is_empty() {
+                break;
             }
-        }
-        while !cold.is_empty() {
             let mut scopes = HashSet::default();
             let one_per_scope = cold.extract_if(|want| scopes.insert(want.scope));
             let wants: Vec<Want> = one_per_scope.take(KEYS_PER_CALL).cloned().collect();
@@ -46,7 +48,7 @@ impl Worker for Loader {
             for (want, answer) in wants.into_iter().zip(answers) {
                 let key = answer.map(|(block, key)| Arc::new(ScopeKey::new(*tenant, &block, &key)));
                 if let Ok(key) = &key {
-                    service.cache.insert(*tenant, key.clone(), want.epoch, now);
+                    service.cache.insert(*tenant, key.clone(), want.epoch, begun);
                 }
                 loaded.insert(want, key);
             }

@@ -24,7 +24,7 @@ pub(crate) struct Member {
 }
 
 impl Member {
-    pub(crate) fn is_resting(&self, now: Timestamp) -> bool {
+    fn is_resting(&self, now: Timestamp) -> bool {
         let since = now.as_second().saturating_sub(self.failed_at_second.load(Relaxed));
         (0..REST_SECONDS).contains(&since)
     }
@@ -74,6 +74,14 @@ impl Members {
 
     pub(crate) fn now(&self) -> Timestamp {
         self.service.clock.now()
+    }
+
+    /// Each ring, and whether it is resting after a failure.
+    pub(crate) fn healthy_first(&self) -> Vec<(bool, &Member)> {
+        let now = self.now();
+        let mut members: Vec<_> = self.all.iter().map(|it| (it.is_resting(now), it)).collect();
+        members.sort_by_key(|(resting, _)| *resting);
+        members
     }
 
     pub(crate) fn key_name(&self, scope: ScopeId, revision: Revision) -> KeyName {
@@ -150,13 +158,16 @@ impl Members {
         }
     }
 
-    /// Whether keys may be wrapped in `member`. A ring that was down at opening is asked again.
-    pub(crate) async fn is_confirmed(&self, member: &Member) -> bool {
-        if !member.confirmed.load(Relaxed)
-            && let Ok(own) = self.own_key().await
-        {
-            _ = self.confirm(member, &own).await;
+    /// Fails unless `member` is the registered ring. One that was down at opening is asked again.
+    pub(crate) async fn may_wrap_in(&self, member: &Member) -> Result<(), KeyFailure> {
+        if member.confirmed.load(Relaxed) {
+            return Ok(());
         }
-        member.confirmed.load(Relaxed)
+        match async { self.confirm(member, &self.own_key().await?).await }.await {
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => Err(BackendError::refused("the ring is not registered").into()),
+            Err(Error::Backend(error)) => Err(error.into()),
+            Err(other) => Err(BackendError::refused(other).into()),
+        }
     }
 }

@@ -170,12 +170,13 @@ impl Members {
                 (StoredKey { revision, fingerprint, copies: Vec::new() }, Some(key))
             }
             // The register has not heard that this revision is allowed.
-            _ => {
+            (None, ..) if may_make => {
                 entry.fence.check(scope, entry.fence.revision())?;
                 return Err(Error::KeyMissing { scope });
             }
+            _ => return Err(Error::KeyMissing { scope }),
         };
-        if entry.fence.bars(stored.fingerprint) {
+        if entry.bars(stored.fingerprint) {
             return Err(Error::KeyMissing { scope });
         }
         let lacking = self.all.iter().filter(|member| stored.copy_in(&member.name).is_none());
@@ -194,10 +195,7 @@ impl Members {
 
     /// Asks every healthy ring, which also shows who lacks a key, and a resting one only in need.
     async fn unwrap_all<'a>(&'a self, attempts: &mut [Attempt<'a>]) {
-        let now = self.now();
-        let mut members: Vec<_> = self.all.iter().map(|m| (m.is_resting(now), m)).collect();
-        members.sort_by_key(|(resting, _)| *resting);
-        for (resting, member) in members {
+        for (resting, member) in self.healthy_first() {
             let asked = attempts.iter_mut().filter(|a| !(resting && a.data_key.is_some()));
             let (asked, copies): (Vec<_>, Vec<_>) = asked
                 .filter_map(|attempt| {
@@ -223,13 +221,13 @@ impl Members {
         }
     }
 
-    /// Wraps new keys in every ring, and heals the rings that lack a registered key.
+    /// Wraps new keys in every ring, and heals the rings that lack a registered key. A resting ring
+    /// is asked only for a new key that no other took.
     async fn wrap_lacking(&self, attempts: &mut [Attempt<'_>]) {
-        let now = self.now();
-        let any_healthy = self.all.iter().any(|member| !member.is_resting(now));
-        for member in self.all.iter().filter(|member| !(any_healthy && member.is_resting(now))) {
+        for (resting, member) in self.healthy_first() {
             let (asked, keys): (Vec<_>, Vec<_>) = attempts
                 .iter_mut()
+                .filter(|a| !resting || a.stored.copies.is_empty())
                 .filter(|a| a.lacking.iter().any(|lacking| lacking.name == member.name))
                 .filter(|a| a.is_new || a.entry.key(a.want.revision) == Some(&a.stored))
                 .filter_map(|attempt| {
@@ -237,7 +235,11 @@ impl Members {
                     Some((attempt, key))
                 })
                 .unzip();
-            if asked.is_empty() || !self.is_confirmed(member).await {
+            if asked.is_empty() {
+                continue;
+            }
+            if let Err(failure) = self.may_wrap_in(member).await {
+                asked.into_iter().for_each(|attempt| attempt.note(failure.clone()));
                 continue;
             }
             for (attempt, answer) in asked.into_iter().zip(self.wrap(member, &keys).await) {

@@ -1,0 +1,10 @@
+//! Keychains over rings and a register in memory, each of which can fail.
+
+mod cache;
+mod composed;
+mod destroying;
+mod fences;
+mod keys;
+mod merging;
+mod opening;
+mod support;
