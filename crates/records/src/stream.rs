@@ -2,7 +2,7 @@ use crate::batch::Item;
 use crate::catalog::{self, Address, StreamRow};
 use crate::{Batch, Content, Input, Payload, Reader, body};
 use shredlog_fields::Marks;
-use shredlog_journal::{Appended, Appends, BodyKind, Draft, Expect, Sensitivity};
+use shredlog_journal::{Appended, Appends, BodyKind, Draft, Expect, Sensitivity, StreamId};
 use shredlog_scopes::{Error, Permit, Scopes, Write};
 use shredlog_store::{Bytes, Resend, Txn, row};
 use shredlog_tenancy::{InvalidName, Name, Scope};
@@ -68,6 +68,11 @@ impl<T: Content> Stream<T> {
     /// The number of its last record, or 0. An erasure does not change it.
     pub async fn version(&self) -> Result<u64, Error> {
         Ok(self.address()?.locate(&self.scopes).await?.2.version())
+    }
+
+    /// The pseudonym under which it is stored, and which its records carry in the feed.
+    pub async fn id(&self) -> Result<StreamId, Error> {
+        Ok(self.address()?.locate(&self.scopes).await?.1.id)
     }
 
     /// Ends the stream with a record that has no payload, also if its data is erased. Closing it

@@ -1,0 +1,67 @@
+//! One module for each command: it parses, calls the library, and prints.
+
+mod append;
+mod erase;
+mod import;
+mod init;
+mod lifecycle;
+mod read;
+mod receipt;
+mod scope;
+mod verify;
+
+use crate::{Context, Result};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Create the data, the keys and the tenant
+    Init,
+    /// Append each row of a file to its scope's stream
+    Import(Box<import::Import>),
+    /// Append standard input as one record
+    Append(append::Append),
+    /// Print a stream's payloads, or everyone's
+    Read(read::Read),
+    /// Destroy a scope's keys, so that no copy of its data opens again
+    Erase(erase::Erase),
+    /// List and finish erasures that were cut short
+    #[command(subcommand)]
+    Erasure(lifecycle::Erasure),
+    /// Let an erased scope take writes again, under a new key
+    Allow(lifecycle::Allow),
+    /// Check every hash chain. It needs no keys
+    Verify,
+    /// Check and show the receipts of erasures
+    #[command(subcommand)]
+    Receipt(receipt::Receipts),
+    /// Repair after the data, the keys or both were restored
+    Reconcile(lifecycle::Reconcile),
+    /// List scopes, and manage their aliases
+    #[command(subcommand)]
+    Scope(scope::Scopes),
+    /// Print the signed record of erasures and other acts
+    Ledger,
+}
+
+impl Command {
+    pub(crate) fn may_create_config(&self) -> bool {
+        matches!(self, Self::Init)
+    }
+
+    pub(crate) async fn run(self, context: &mut Context) -> Result<()> {
+        match self {
+            Self::Init => init::run(context).await,
+            Self::Import(command) => command.run(context).await,
+            Self::Append(command) => command.run(context).await,
+            Self::Read(command) => command.run(context).await,
+            Self::Erase(command) => command.run(context).await,
+            Self::Erasure(command) => command.run(context).await,
+            Self::Allow(command) => command.run(context).await,
+            Self::Verify => verify::run(context).await,
+            Self::Receipt(command) => command.run(context).await,
+            Self::Reconcile(command) => command.run(context).await,
+            Self::Scope(command) => command.run(context).await,
+            Self::Ledger => lifecycle::ledger(context).await,
+        }
+    }
+}

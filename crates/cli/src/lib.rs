@@ -1,0 +1,42 @@
+#![doc = include_str!("../README.md")]
+
+mod commands;
+mod context;
+mod failure;
+mod input;
+mod output;
+mod settings;
+
+use clap::Parser;
+use context::Context;
+use failure::{Failure, Result};
+use shredlog::Builder;
+use std::process::ExitCode;
+
+/// Records that never change and can still be forgotten.
+#[derive(Parser)]
+#[command(name = "shredlog", version, after_help = failure::EXIT_CODES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    global: settings::GlobalFlags,
+}
+
+/// Runs the command with the process's arguments. `builder` brings the adapters.
+pub fn main(builder: Builder) -> ExitCode {
+    let Arguments { command, global } = Arguments::parse();
+    if global.verbose {
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).init();
+    }
+    let run = || -> Result<()> {
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| Failure::unexpected("cannot start", error))?;
+        let mut context = Context::new(builder, global, command.may_create_config())?;
+        runtime.block_on(async {
+            let result = command.run(&mut context).await;
+            result.and(context.close().await)
+        })
+    };
+    run().map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

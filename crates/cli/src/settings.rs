@@ -1,0 +1,107 @@
+//! Where things are: flags, then variables, then the configuration file.
+
+use crate::{Failure, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
+use shredlog::Sensitivity;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+const DEFAULT_CONFIG: &str = "shredlog.toml";
+const MAX_CONFIG_LEN: u64 = 1 << 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct GlobalFlags {
+    #[command(flatten)]
+    settings: Settings,
+    /// The configuration file [default: ./shredlog.toml]
+    #[arg(long, global = true, env = "SHREDLOG_CONFIG", value_name = "FILE")]
+    config: Option<String>,
+    /// Print results as JSON, and lists as JSON Lines
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Do not ask before destroying anything
+    #[arg(long, short, global = true)]
+    pub(crate) yes: bool,
+    /// Log to standard error
+    #[arg(long, short, global = true)]
+    pub(crate) verbose: bool,
+}
+
+/// What a flag, a variable or the file can each say.
+#[derive(Clone, Default, clap::Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Settings {
+    /// The data: a folder, or a postgres:// URL
+    #[arg(long, global = true, env = "SHREDLOG_DATA", hide_env_values = true)]
+    pub(crate) data: Option<String>,
+    /// The keys: a folder, vault+https://host:port, or a postgres:// URL with --root
+    #[arg(long, global = true, env = "SHREDLOG_KEYS", hide_env_values = true)]
+    pub(crate) keys: Option<String>,
+    /// The root key: a file or a Vault URL. A key folder holds its own by default
+    #[arg(long, global = true, env = "SHREDLOG_ROOT", hide_env_values = true)]
+    pub(crate) root: Option<String>,
+    /// The tenant [default: default]
+    #[arg(long, global = true, env = "SHREDLOG_TENANT")]
+    pub(crate) tenant: Option<String>,
+    /// Who asks, for acts that the ledger records [default: your user name]
+    #[arg(long, global = true, env = "SHREDLOG_ACTOR")]
+    pub(crate) actor: Option<String>,
+    #[arg(skip)]
+    pub(crate) ceiling: Option<Sensitivity>,
+}
+
+/// An empty variable is how people unset one.
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}
+
+pub(crate) fn is_url(location: &str) -> bool {
+    location.contains("://")
+}
+
+impl GlobalFlags {
+    /// The settings in force, and the configuration file's path.
+    pub(crate) fn resolve(self, may_be_absent: bool) -> Result<(Settings, PathBuf)> {
+        let named = given(self.config);
+        let path = PathBuf::from(named.as_deref().unwrap_or(DEFAULT_CONFIG));
+        let file = match File::open(&path) {
+            Err(error)
+                if error.kind() == ErrorKind::NotFound && (named.is_none() || may_be_absent) =>
+            {
+                Settings::default()
+            }
+            opened => read(&path, opened.map_err(Failure::file(&path))?)?,
+        };
+        // The file's paths are relative to the file, so that it works from any folder.
+        let beside_file = |location: Option<String>| match (given(location), path.parent()) {
+            (Some(it), Some(folder)) if !is_url(&it) => Some(folder.join(it).display().to_string()),
+            (location, _) => location,
+        };
+        let flags = self.settings;
+        let settings = Settings {
+            data: given(flags.data).or(beside_file(file.data)),
+            keys: given(flags.keys).or(beside_file(file.keys)),
+            root: given(flags.root).or(beside_file(file.root)),
+            // An empty tenant is refused later. Taking it for the default could erase in the wrong one.
+            tenant: flags.tenant.or(file.tenant),
+            actor: given(flags.actor).or(file.actor),
+            ceiling: file.ceiling,
+        };
+        Ok((settings, path))
+    }
+}
+
+fn read(path: &Path, file: File) -> Result<Settings> {
+    let mut text = String::new();
+    let mut decoder =
+        DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(MAX_CONFIG_LEN));
+    decoder.read_to_string(&mut text).map_err(Failure::file(path))?;
+    toml::from_str(&text).map_err(|error| {
+        // The error's own text would quote the line, which may hold a password.
+        let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
+        Failure::usage(format!("{}, line {line}: {}", path.display(), error.message()))
+    })
+}
