@@ -15,11 +15,11 @@ pub(crate) struct SlotKeys {
 }
 
 #[cfg(feature = "embedded")]
-pub(crate) use embedded::{open_data, open_keys};
+pub(crate) use embedded::{open_data, open_keys, root_key};
 
 #[cfg(feature = "embedded")]
 mod embedded {
-    use super::{Arc, Error, Path, SlotKeys};
+    use super::{Arc, Error, Path, SecretKey, SlotKeys};
     use shredlog_keyfile::KeyFile;
     use shredlog_redb::{Access, RedbStore};
     use shredlog_rings::StoreRegister;
@@ -85,23 +85,31 @@ mod embedded {
         };
         Ok(Some(SlotKeys { slots: Arc::new(slots), register: Arc::new(StoreRegister::new(store)) }))
     }
-}
 
-#[cfg(not(feature = "embedded"))]
-pub(crate) use absent::{open as open_data, open as open_keys};
-
-#[cfg(not(feature = "embedded"))]
-mod absent {
-    pub(crate) async fn open<T>(_: &super::Path, _: bool, _: bool) -> Result<T, super::Error> {
-        Err(super::Error::invalid("a folder needs the `embedded` feature"))
+    /// The root key in the file at `path`. `None` if there is no such file and none is to be made.
+    pub(crate) fn root_key(path: &Path, create: bool) -> Result<Option<SecretKey>, Error> {
+        Ok(match create {
+            true => Some(shredlog_keyfile::root::read_or_create(path)?),
+            false if matches!(path.try_exists(), Ok(false)) => None,
+            false => Some(shredlog_keyfile::root::read(path)?),
+        })
     }
 }
 
-/// The root key in the file at `path`. `None` if there is no such file and none is to be made.
-pub(crate) fn root_key(path: &Path, create: bool) -> Result<Option<SecretKey>, Error> {
-    Ok(match create {
-        true => Some(shredlog_keyfile::root::read_or_create(path)?),
-        false if matches!(path.try_exists(), Ok(false)) => None,
-        false => Some(shredlog_keyfile::root::read(path)?),
-    })
+#[cfg(not(feature = "embedded"))]
+pub(crate) use absent::{open as open_data, open as open_keys, root_key};
+
+#[cfg(not(feature = "embedded"))]
+mod absent {
+    use super::{Error, Path, SecretKey};
+
+    const CAUSE: &str = "a folder or a root key file needs the `embedded` feature";
+
+    pub(crate) async fn open<T>(_: &Path, _: bool, _: bool) -> Result<Option<T>, Error> {
+        Err(Error::invalid(CAUSE))
+    }
+
+    pub(crate) fn root_key(_: &Path, _: bool) -> Result<Option<SecretKey>, Error> {
+        Err(Error::invalid(CAUSE))
+    }
 }

@@ -26,7 +26,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `embedded` (default) | Data and keys in folders. |
+//! | `embedded` (default) | Data and keys in folders, and a root key in a file. |
 //! | `postgres` | Data, or the stored ring, at a `postgres://` URL. |
 //! | `vault` | Keys, or the root key, at a `vault+https://` URL. |
 //! | `testing` | `testing::Sandbox`, an instance in memory for an application's own tests. |

@@ -1,0 +1,15 @@
+//! The guarantees, through the public facade.
+
+mod aliases;
+mod columns;
+mod crashes;
+mod erasure;
+mod fields;
+mod folders;
+mod import;
+mod model;
+mod names;
+mod records;
+mod restore;
+mod support;
+mod typed;
