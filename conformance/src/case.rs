@@ -55,6 +55,12 @@ impl From<BackendError> for Stop {
     }
 }
 
+impl From<shredlog::Error> for Stop {
+    fn from(error: shredlog::Error) -> Self {
+        Self::Failed(format!("a call failed as {:?}: {error}", error.kind()))
+    }
+}
+
 impl From<JoinError> for Stop {
     fn from(panic: JoinError) -> Self {
         Self::Failed(panic.to_string())

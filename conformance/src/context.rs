@@ -96,20 +96,20 @@ impl<T: ?Sized + Interface> Context<T> {
     }
 
     /// Ends the outage, and tries `call` until it works.
-    pub(crate) async fn end_outage<R, F>(&self, call: impl Fn() -> F) -> Checked<R>
+    pub(crate) async fn end_outage<R, E, F>(&self, call: impl Fn() -> F) -> Checked<R>
     where
-        F: Future<Output = Result<R, BackendError>>,
+        F: Future<Output = Result<R, E>>,
+        Stop: From<E>,
     {
         self.steps.note("the outage ends");
         self.fixture.set_down(false).await.map_err(|error| failed("ending an outage", error))?;
         let ended = Instant::now();
         loop {
             match call().await {
-                Err(_) if ended.elapsed() < RECOVERY => {
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
+                Err(_) if ended.elapsed() < RECOVERY => {}
                 answer => return Ok(answer?),
             }
+            tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
 

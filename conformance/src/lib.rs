@@ -3,6 +3,7 @@
 mod case;
 mod context;
 mod fixture;
+mod lifecycle;
 mod register;
 mod report;
 mod ring;

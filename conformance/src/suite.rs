@@ -1,7 +1,7 @@
 use crate::case::{Case, Checked, Stop};
 use crate::context::{Context, Interface};
 use crate::steps::Steps;
-use crate::{Backend, CaseResult, Report, Verdict, register, ring, store};
+use crate::{Backend, CaseResult, Report, Verdict, lifecycle, register, ring, store};
 use futures_util::future::BoxFuture;
 use libtest_mimic::{Arguments, Completion, Trial};
 use shredlog_keyring::{KeyRing, Register};
@@ -44,6 +44,19 @@ impl Suite {
     /// Adds the `Register` battery.
     pub fn register(self, name: &str, backend: Backend<dyn Register>) -> Self {
         self.battery(name, register::CASES, backend)
+    }
+
+    /// Adds the lifecycle scenarios, which run all of shredlog over these three backends.
+    pub fn lifecycle(
+        self,
+        name: &str,
+        store: Backend<dyn Store>,
+        ring: Backend<dyn KeyRing>,
+        register: Backend<dyn Register>,
+    ) -> Self {
+        self.add(name, lifecycle::CASES, move |steps| {
+            Box::pin(lifecycle::Stack::new(store.clone(), ring.clone(), register.clone(), steps))
+        })
     }
 
     /// Sets how long one case may take. The default is two minutes.

@@ -22,5 +22,6 @@ fn main() -> ExitCode {
         .store("sqlite", sqlite.clone())
         .ring("sqlite", sqlite.as_ring())
         .register("sqlite", sqlite.as_register())
+        .lifecycle("sqlite", sqlite.clone(), sqlite.as_ring(), sqlite.as_register())
         .main()
 }

@@ -1,6 +1,7 @@
 //! CNF-3: every case fails against an adapter that is broken on purpose, and passes once the flaw
 //! is taken out.
 
+mod lifecycle;
 mod register;
 mod ring;
 mod site;
@@ -47,4 +48,9 @@ fn cnf_3_every_ring_case_can_fail() {
 #[test]
 fn cnf_3_every_register_case_can_fail() {
     prove(register::suite, register::PROOFS);
+}
+
+#[test]
+fn cnf_3_every_lifecycle_scenario_can_fail() {
+    prove(lifecycle::suite, lifecycle::PROOFS);
 }

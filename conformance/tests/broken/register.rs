@@ -25,6 +25,7 @@ pub(crate) enum Flaw {
     IgnoresTheTenant,
     ForgetsOnClose,
     OutageIsAbsence,
+    DropsUpdates,
 }
 
 pub(crate) const PROOFS: Proofs<Flaw> = &[
@@ -101,7 +102,9 @@ impl BrokenRegister {
         if self.site.has(CutsLongValues) {
             value.truncate(u16::MAX.into());
         }
-        if holds && !(unchanged && self.site.has(SkipsUnchangedValues)) {
+        let is_dropped = (unchanged && self.site.has(SkipsUnchangedValues))
+            || (version.is_some() && self.site.has(DropsUpdates));
+        if holds && !is_dropped {
             entries.insert(place, Entry { version: version.unwrap_or(0) + 1, value });
         }
         holds

@@ -15,14 +15,14 @@ fn main() -> ExitCode {
     let memory = embedded::memory_store();
     let redb = embedded::redb(Access::Shared);
     let key_file = embedded::key_file().as_ring();
-    let postgres = served::postgres();
+    let (postgres, pooled) = (served::postgres(), served::postgres_behind_pgbouncer());
 
     Suite::new()
         .store("memory", memory.clone())
         .store("redb", redb.clone())
         .store("redb-exclusive", embedded::redb(Access::Exclusive))
         .store("postgres", postgres.clone())
-        .store("postgres-pgbouncer", served::postgres_behind_pgbouncer())
+        .store("postgres-pgbouncer", pooled.clone())
         .ring("memory", embedded::memory_slots().as_ring())
         .ring("keyfile", key_file.clone())
         .ring("stored-memory", memory.as_ring())
@@ -33,5 +33,11 @@ fn main() -> ExitCode {
         .register("redb", redb.as_register())
         .register("postgres", postgres.as_register())
         .register("vault", served::vault_register())
+        .lifecycle("memory", memory.clone(), memory.as_ring(), memory.as_register())
+        .lifecycle("redb+keyfile", redb.clone(), key_file.clone(), redb.as_register())
+        .lifecycle("redb+vault", redb.clone(), served::vault_ring(), served::vault_register())
+        .lifecycle("postgres+keyfile", postgres.clone(), key_file, redb.as_register())
+        .lifecycle("postgres+stored", pooled, postgres.as_ring(), postgres.as_register())
+        .lifecycle("postgres+vault", postgres, served::vault_ring(), served::vault_register())
         .main()
 }
