@@ -1,7 +1,9 @@
 //! The chores of the workspace, run as `cargo xtask TASK`.
 
+mod bench;
 mod cargo;
 mod conformance;
+mod demo;
 mod layers;
 mod test;
 
@@ -11,6 +13,8 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
+  demo [FILE --scope-from PATH]   Import, back up and erase with the real command, step by step
+  bench [ROW...] [--json]         Run shredlog and its peers on the same work
   test                            Run every test, with throwaway servers
   conformance [BACKEND] [--json]  Run the conformance kit on every adapter, and print a matrix
   layers                          Check that crates depend only downward";
@@ -28,6 +32,8 @@ fn main() -> ExitCode {
 
 fn run(args: &[&str]) -> Result<()> {
     match args {
+        ["demo", args @ ..] => demo::run(args),
+        ["bench", args @ ..] => bench::run(args),
         ["test"] => test::run(),
         ["conformance", args @ ..] => conformance::run(args),
         ["layers"] => layers::run(),

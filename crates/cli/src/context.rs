@@ -66,8 +66,7 @@ impl Context {
     }
 
     pub(crate) fn actor(&self) -> Result<Actor> {
-        let user = || ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        let name = self.settings.actor.clone().or_else(user).filter(|name| !name.is_empty());
+        let name = self.settings.actor.clone().or_else(|| whoami::username().ok());
         let unknown = || Failure::usage("say who asks for this: --actor, or SHREDLOG_ACTOR");
         name.map(Actor::asserted).ok_or_else(unknown)
     }

@@ -1,0 +1,110 @@
+//! shredlog, through its facade. Every call names its scope afresh, as a server's handler would.
+
+use crate::rows::Backend;
+use crate::work::{PAYLOAD, RUNTIME, System, Turns, scratch};
+use anyhow::{Result, ensure};
+use shredlog::{Actor, Builder, Draft, Expect, Scope, Shredlog, Stream, Tenant};
+use shredlog_test_servers::{Postgres, Vault};
+use shredlog_vault::VaultConfig;
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+use tempfile::TempDir;
+
+pub struct Ours {
+    builder: Builder,
+    log: Shredlog,
+    tenant: Tenant,
+    folder: TempDir,
+    _server: Box<dyn Any>,
+}
+
+fn scope(number: usize) -> Scope {
+    Scope::subject(number).expect("a number is a name")
+}
+
+fn stream(tenant: &Tenant, number: usize) -> Stream {
+    tenant.raw_stream(&scope(number), "main")
+}
+
+fn drafts(records: usize) -> impl Iterator<Item = Draft> {
+    (0..records).map(|_| Draft::from(PAYLOAD.as_str()))
+}
+
+fn open(builder: &Builder) -> Result<(Shredlog, Tenant)> {
+    RUNTIME.block_on(async {
+        let log = builder.clone().open_or_create().await?;
+        Ok((log.clone(), log.tenant("bench").await?))
+    })
+}
+
+impl Ours {
+    pub fn open(backend: Backend, is_exclusive: bool) -> Result<Box<dyn System>> {
+        let folder = scratch()?;
+        let builder = Shredlog::builder().exclusive(is_exclusive);
+        let builder = builder.data(folder.path().join("data")).keys(folder.path().join("keys"));
+        let (builder, _server): (_, Box<dyn Any>) = match backend {
+            Backend::Embedded => (builder, Box::new(())),
+            Backend::Postgres => {
+                let server = Postgres::start()?;
+                (builder.data(server.url()), Box::new(server))
+            }
+            Backend::Vault => {
+                let server = Vault::start()?;
+                let config: VaultConfig = format!("vault+{}", server.address()).parse()?;
+                let vault = shredlog_vault::Vault::new(config.token(server.token()))?;
+                let (ring, register) = (Arc::new(vault.ring()), Arc::new(vault.register()));
+                (builder.ring_and_register(ring, register), Box::new(server))
+            }
+        };
+        let (log, tenant) = open(&builder)?;
+        Ok(Box::new(Self { builder, log, tenant, folder, _server }))
+    }
+}
+
+impl System for Ours {
+    fn append(&self, writers: usize, records: usize, turns: Arc<Turns>) -> Result<()> {
+        let tenant = self.tenant.clone();
+        turns.in_tasks(writers, move |number| {
+            let stream = stream(&tenant, number);
+            async move { Ok(stream.append(Expect::Any, drafts(records)).await.map(drop)?) }
+        })
+    }
+
+    fn fill(&self, scopes: usize, records: usize) -> Result<()> {
+        self.append(64, records, Turns::once_each(0..scopes))
+    }
+
+    fn read(&self, scopes: usize) -> Result<usize> {
+        RUNTIME.block_on(async {
+            let mut opened = 0;
+            for number in 0..scopes {
+                for record in stream(&self.tenant, number).read().to_vec().await? {
+                    ensure!(*record.data == *PAYLOAD.as_bytes());
+                    opened += 1;
+                }
+            }
+            Ok(opened)
+        })
+    }
+
+    fn verify(&self, _scopes: usize) -> Result<()> {
+        Ok(RUNTIME.block_on(self.tenant.verify()).map(drop)?)
+    }
+
+    fn erase(&self, scopes: Range<usize>) -> Result<()> {
+        let erasure = self.tenant.erasure(scopes.map(scope), Actor::asserted("bench"), "a test");
+        Ok(RUNTIME.block_on(erasure.run()).map(drop)?)
+    }
+
+    fn cool(&mut self) -> Result<()> {
+        RUNTIME.block_on(self.log.clone().close())?;
+        (self.log, self.tenant) = open(&self.builder)?;
+        Ok(())
+    }
+
+    fn close(self: Box<Self>) -> Result<TempDir> {
+        RUNTIME.block_on(self.log.close())?;
+        Ok(self.folder)
+    }
+}
