@@ -1,26 +1,34 @@
 use crate::Tables;
-use crate::file::DatabaseFile;
+use crate::file::{Access, DatabaseFile};
 use redb::{ReadableTable, WriteTransaction};
 use shredlog_store::{BackendError, Batch, Outcome};
 use std::ops::Bound;
 
 pub(crate) fn commit(
     file: &DatabaseFile,
-    tables: &Tables,
-    batch: Batch,
+    tenant: &str,
+    batch: &Batch,
 ) -> Result<Outcome, BackendError> {
-    let database = file.writable()?;
-    let transaction = database.begin_write().map_err(|error| file.fail(error))?;
-    let outcome = apply(&transaction, tables, &batch).map_err(|error| file.fail(error))?;
-    if batch.is_read_only() || matches!(outcome, Outcome::Refused { .. }) {
-        transaction.abort().map_err(|error| file.fail(error))?;
-    } else {
-        transaction.commit().map_err(|error| BackendError::outcome_unknown(file.fail(error)))?;
+    let writer = file.writable()?;
+    let transaction = writer.database.begin_write().map_err(|error| file.fail(error))?;
+    let outcome =
+        apply(&transaction, &Tables::of(tenant), batch).map_err(|error| file.fail(error))?;
+    match outcome {
+        Outcome::Applied { first_position } if !batch.is_read_only() => {
+            let committed = match file.access() {
+                Access::Shared => transaction.commit().map_err(Into::into),
+                Access::Exclusive => {
+                    writer.log.commit(transaction, (tenant, batch, first_position))
+                }
+            };
+            committed.map_err(|error| BackendError::outcome_unknown(file.fail(error)))?;
+        }
+        _ => transaction.abort().map_err(|error| file.fail(error))?,
     }
     Ok(outcome)
 }
 
-fn apply(
+pub(crate) fn apply(
     transaction: &WriteTransaction,
     tables: &Tables,
     batch: &Batch,

@@ -1,5 +1,6 @@
 //! Opening the file, and opening it again: redb refuses all work after an I/O error until then.
 
+use crate::redo::{self, RedoLog};
 use redb::{
     Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction,
     ReadableDatabase,
@@ -25,14 +26,19 @@ pub enum Access {
     /// Any process on this machine. A commit syncs twice.
     #[default]
     Shared,
-    /// Nobody, not even to read. A commit syncs once.
+    /// Nobody, not even to read. A commit is one write to a log beside the file, and one sync.
     Exclusive,
 }
 
 #[derive(Clone)]
 enum Handle {
     ReadOnly(Arc<ReadOnlyDatabase>),
-    Writable(Arc<Database>),
+    Writable(Arc<Writer>),
+}
+
+pub(crate) struct Writer {
+    pub(crate) database: Database,
+    pub(crate) log: RedoLog,
 }
 
 pub(crate) struct DatabaseFile {
@@ -98,20 +104,28 @@ impl DatabaseFile {
         };
         let transaction = match handle {
             Handle::ReadOnly(database) => database.begin_read(),
-            Handle::Writable(database) => database.begin_read(),
+            Handle::Writable(writer) => writer.database.begin_read(),
         };
         transaction.map_err(|error| self.fail(error))
     }
 
-    pub(crate) fn writable(&self) -> Result<Arc<Database>, BackendError> {
+    pub(crate) fn writable(&self) -> Result<Arc<Writer>, BackendError> {
         let _opening = lock(&self.opening);
-        if let Some(Handle::Writable(database)) = &*lock(&self.handle) {
-            return Ok(database.clone());
+        if let Some(Handle::Writable(writer)) = &*lock(&self.handle) {
+            return Ok(writer.clone());
         }
-        let opened = self.patiently(|builder| builder.open(&self.path));
-        let database = Arc::new(opened.map_err(|error| self.fail(error))?);
-        *lock(&self.handle) = Some(Handle::Writable(database.clone()));
-        Ok(database)
+        self.open_writer(|builder| builder.open(&self.path)).map_err(|error| self.fail(error))
+    }
+
+    fn open_writer(
+        &self,
+        open: impl Fn(&Builder) -> Result<Database, DatabaseError>,
+    ) -> Result<Arc<Writer>, redb::Error> {
+        let (database, log) = (self.patiently(open)?, RedoLog::beside(&self.path));
+        log.settle(&database)?;
+        let writer = Arc::new(Writer { database, log });
+        *lock(&self.handle) = Some(Handle::Writable(writer.clone()));
+        Ok(writer)
     }
 
     fn readable(&self) -> Result<Handle, BackendError> {
@@ -121,13 +135,14 @@ impl DatabaseFile {
                 return Ok(handle);
             }
             match self.patiently(|builder| builder.open_read_only(&self.path)) {
-                Ok(database) => {
-                    return Ok(lock(&self.handle)
-                        .insert(Handle::ReadOnly(database.into()))
-                        .clone());
+                Ok(database)
+                    if !redo::is_pending(&database).map_err(|error| self.fail(error))? =>
+                {
+                    let handle = Handle::ReadOnly(database.into());
+                    return Ok(lock(&self.handle).insert(handle).clone());
                 }
                 // The last writer crashed, and only a writer can recover the file.
-                Err(DatabaseError::RepairAborted) => {}
+                Ok(_) | Err(DatabaseError::RepairAborted) => {}
                 Err(error) => return Err(self.fail(error)),
             }
         }
@@ -136,8 +151,7 @@ impl DatabaseFile {
 
     fn create(&self) -> Result<(), redb::Error> {
         OpenOptions::new().append(true).create(true).mode(0o600).open(&self.path)?;
-        let database = self.patiently(|builder| builder.create(&self.path))?;
-        *lock(&self.handle) = Some(Handle::Writable(database.into()));
+        self.open_writer(|builder| builder.create(&self.path))?;
         Ok(self.path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?)
     }
 
@@ -163,12 +177,12 @@ impl DatabaseFile {
 
     pub(crate) fn close(&self) -> Result<(), BackendError> {
         let handle = lock(&self.handle).take();
-        match handle {
-            Some(Handle::Writable(database)) => Arc::into_inner(database)
-                .map_or(Ok(()), Database::close)
-                .map_err(|error| self.fail(error)),
-            _ => Ok(()),
+        let Some(Handle::Writable(writer)) = handle else { return Ok(()) };
+        let Some(Writer { database, log }) = Arc::into_inner(writer) else { return Ok(()) };
+        if self.access == Access::Exclusive {
+            log.settle(&database).map_err(|error| self.fail(error))?;
         }
+        database.close().map_err(|error| self.fail(error))
     }
 
     /// Describes `error`, and has the next call open the file again.
@@ -197,6 +211,13 @@ impl DatabaseFile {
             other => (Unavailable, other.to_string()),
         };
         BackendError::new(kind, format_args!("cannot use {}: {cause}", self.path.display()))
+    }
+}
+
+impl Drop for DatabaseFile {
+    /// What a failure leaves in the log, the next opening settles.
+    fn drop(&mut self) {
+        _ = self.guarded(|| self.close());
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod commit;
 mod file;
+mod redo;
 mod view;
 
 pub use file::Access;
@@ -44,17 +45,17 @@ impl Store for RedbStore {
     }
 
     fn latest(&self, tenant: &TenantName) -> Arc<dyn View> {
-        Arc::new(RedbView::new(self.0.clone(), Tables::of(tenant), Source::Latest))
+        Arc::new(RedbView::new(self.0.clone(), Tables::of(tenant.as_str()), Source::Latest))
     }
 
     async fn snapshot(&self, tenant: &TenantName) -> Result<Arc<dyn View>, BackendError> {
         let source = Source::Snapshot(Box::new(self.0.begin_read().await?));
-        Ok(Arc::new(RedbView::new(self.0.clone(), Tables::of(tenant), source)))
+        Ok(Arc::new(RedbView::new(self.0.clone(), Tables::of(tenant.as_str()), source)))
     }
 
     async fn commit(&self, tenant: &TenantName, batch: Batch) -> Result<Outcome, BackendError> {
-        let tables = Tables::of(tenant);
-        self.0.off_thread(move |file| commit::commit(file, &tables, batch)).await
+        let tenant = tenant.clone();
+        self.0.off_thread(move |file| commit::commit(file, tenant.as_str(), &batch)).await
     }
 
     async fn close(&self) -> Result<(), BackendError> {
@@ -70,7 +71,7 @@ struct Tables {
 }
 
 impl Tables {
-    fn of(tenant: &TenantName) -> Self {
+    fn of(tenant: &str) -> Self {
         Self { rows: format!("{tenant}/rows"), feed: format!("{tenant}/feed") }
     }
 
