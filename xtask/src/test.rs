@@ -8,7 +8,7 @@ use shredlog_test_servers::Program;
 use std::collections::BTreeSet;
 
 /// A server is needed by the package `shredlog-NAME`, by every test target called `NAME`, and by
-/// each backend of the matrix that has `NAME` in its name.
+/// each test, and each backend of the matrix, that has `NAME` in its name.
 const SERVERS: [(&str, &[Program]); 2] =
     [("postgres", &[Program::POSTGRES, Program::PGBOUNCER]), ("vault", &[Program::VAULT])];
 
@@ -62,13 +62,16 @@ fn cargo_runs(workspace: &Workspace, missing: &[&str]) -> [Vec<String>; 4] {
     let mut tests: BTreeSet<&str> = targets.map(|target| &*target.name).collect();
     tests.retain(|name| *name != MATRIX && !missing.contains(name));
     let tests = tests.iter().map(|name| format!("--test={name}"));
-    let skips = missing.iter().map(|server| format!("--skip={server}"));
+    let skips: Vec<String> = missing.iter().map(|server| format!("--skip={server}")).collect();
 
     let words = |words: &str| words.split(' ').map(String::from).collect::<Vec<_>>();
     let target_dir = format!("--target-dir={}", workspace.target_directory.display());
     [
-        in_workspace([words("--lib --bins --examples"), tests.collect()].concat()),
-        in_workspace([words(&format!("--test={MATRIX} -- --matrix")), skips.collect()].concat()),
+        in_workspace(
+            [words("--lib --bins --examples"), tests.collect(), words("--"), skips.clone()]
+                .concat(),
+        ),
+        in_workspace([words(&format!("--test={MATRIX} -- --matrix")), skips].concat()),
         in_workspace(words("--doc")),
         [words("test --manifest-path=conformance/sqlite/Cargo.toml"), vec![target_dir]].concat(),
     ]

@@ -13,6 +13,18 @@ pub(crate) struct Output {
     is_closed: bool,
 }
 
+/// A table that is written a page at a time. Its columns widen as they need to.
+pub(crate) struct Table<const N: usize> {
+    heading: Option<[String; N]>,
+    widths: [usize; N],
+}
+
+impl<const N: usize> Table<N> {
+    pub(crate) fn new(heading: [&str; N]) -> Self {
+        Self { heading: Some(heading.map(String::from)), widths: [0; N] }
+    }
+}
+
 impl Output {
     pub(crate) fn new(is_json: bool) -> Self {
         let (is_terminal, stdout) = (io::stdout().is_terminal(), io::stdout());
@@ -38,23 +50,25 @@ impl Output {
         }
     }
 
-    /// Writes a list: as JSON Lines, or as a table. Each call aligns its own rows.
-    pub(crate) fn list<T: Serialize, const N: usize>(
+    /// Writes the next items of a list: as JSON Lines, or as rows of `table`.
+    pub(crate) fn list<T, J: Serialize, const N: usize>(
         &mut self,
-        heading: Option<[&str; N]>,
+        table: &mut Table<N>,
         items: &[T],
+        json: impl Fn(&T) -> J,
         cells: impl Fn(&T) -> [String; N],
     ) -> Result<()> {
         if self.is_json || items.is_empty() {
-            return items.iter().try_for_each(|item| self.result(item, ""));
+            return items.iter().try_for_each(|item| self.result(&json(item), ""));
         }
-        let rows = heading.map(|cells| cells.map(String::from)).into_iter();
-        let rows: Vec<_> =
-            rows.chain(items.iter().map(|it| cells(it).map(|c| escape(&c)))).collect();
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-        let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+        let rows = items.iter().map(|item| cells(item).map(|cell| escape(&cell)));
+        let rows: Vec<_> = table.heading.take().into_iter().chain(rows).collect();
+        for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
+            table.widths[column] = table.widths[column].max(cell.chars().count());
+        }
         rows.iter().try_for_each(|row| {
-            let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+            let cells =
+                row.iter().zip(table.widths).map(|(cell, width)| format!("{cell:width$}  "));
             self.line(cells.collect::<String>().trim_end().as_bytes())
         })
     }

@@ -1,7 +1,7 @@
 //! What follows an erasure: finishing it, allowing a new key, and repair.
 
 use super::{erase, receipt};
-use crate::output::{self, Output, count};
+use crate::output::{self, Output, Table, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
 use shredlog::{Decision, LedgerEntry, Scope};
@@ -21,7 +21,7 @@ impl Erasure {
         let is_none_owed = match self {
             Self::List => {
                 let owed = tenant.owed_erasures().await?;
-                print_entries(out, true, &owed).map(|()| owed.is_empty())?
+                print_entries(out, &mut ledger_table(), &owed).map(|()| owed.is_empty())?
             }
             Self::Run => {
                 let finished = tenant.finish_erasures().await;
@@ -102,27 +102,28 @@ impl Reconcile {
 }
 
 pub(super) async fn ledger(context: &mut Context) -> Result<()> {
-    let (mut ledger, mut is_first) = (context.tenant().await?.ledger().await?, true);
+    let (mut ledger, mut table) = (context.tenant().await?.ledger().await?, ledger_table());
     while let entries @ [_, ..] = &ledger.next_page().await?[..] {
-        print_entries(&mut context.out, std::mem::take(&mut is_first), entries)?;
+        print_entries(&mut context.out, &mut table, entries)?;
         context.out.check_is_read()?;
     }
     Ok(())
 }
 
-fn print_entries(out: &mut Output, with_heading: bool, entries: &[LedgerEntry]) -> Result<()> {
-    #[derive(serde::Serialize)]
-    struct Row<'a> {
-        seq: u64,
-        #[serde(flatten)]
-        decision: &'a Decision,
-    }
-    let rows: Vec<_> =
-        entries.iter().map(|it| Row { seq: it.mark().seq, decision: it.decision() }).collect();
-    let heading = with_heading.then_some(["ENTRY", "AT", "ACT", "SCOPE", "ACTOR", "REASON"]);
-    out.list(heading, &rows, |Row { seq, decision }| {
-        let Decision { act, scope, at, actor, reason, .. } = decision;
-        let (at, act) = (format!("{at:.0}"), act.as_str().into());
-        [seq.to_string(), at, act, scope.to_string(), actor.to_string(), reason.clone()]
+fn ledger_table() -> Table<6> {
+    Table::new(["ENTRY", "AT", "ACT", "SCOPE", "ACTOR", "REASON"])
+}
+
+fn print_entries(out: &mut Output, table: &mut Table<6>, entries: &[LedgerEntry]) -> Result<()> {
+    let json = |entry: &LedgerEntry| {
+        let mut json = json!(entry.decision());
+        json["seq"] = entry.mark().seq.into();
+        json
+    };
+    out.list(table, entries, json, |entry| {
+        let Decision { act, scope, at, actor, reason, .. } = entry.decision();
+        let (seq, at, act) =
+            (entry.mark().seq.to_string(), format!("{at:.0}"), act.as_str().into());
+        [seq, at, act, scope.to_string(), actor.to_string(), reason.clone()]
     })
 }

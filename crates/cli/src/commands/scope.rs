@@ -1,4 +1,4 @@
-use crate::output::{count, escape};
+use crate::output::{Table, count, escape};
 use crate::{Context, Failure, Result};
 use serde_json::{Value, json};
 use shredlog::{Name, Scope, ScopeInfo, ScopeStatus, StreamInfo, Tenant};
@@ -83,21 +83,13 @@ fn summary(info: &ScopeInfo) -> Value {
 }
 
 async fn list(tenant: &Tenant, context: &mut Context) -> Result<()> {
-    let mut heading = Some(["PSEUDONYM", "STATUS", "REVISION", "STREAMS", "SCOPE"]);
+    let mut table = Table::new(["PSEUDONYM", "STATUS", "REVISION", "STREAMS", "SCOPE"]);
     let mut scopes = tenant.scopes();
     while let page @ [_, ..] = &scopes.next_page().await?[..] {
-        let page: Vec<Value> = page.iter().map(summary).collect();
-        context.out.list(heading.take(), &page, |row| {
-            let text = |key: &str| row[key].as_str().map(String::from);
-            let name = text("scope").or(text("kind").map(|kind| kind + ":?")).unwrap_or_default();
-            let [id, status] = ["id", "status"].map(|key| text(key).unwrap_or_default());
-            [
-                id,
-                status,
-                format!("{:<8}", row["revision"].to_string()),
-                format!("{:<7}", row["streams"].to_string()),
-                name,
-            ]
+        context.out.list(&mut table, page, summary, |info| {
+            let name = info.name.as_ref().map_or(format!("{}:?", info.kind), Scope::to_string);
+            let ScopeInfo { id, revision, streams, .. } = info;
+            [id.to_string(), status(info).into(), revision.to_string(), streams.to_string(), name]
         })?;
         context.out.check_is_read()?;
     }

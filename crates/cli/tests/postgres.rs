@@ -1,0 +1,72 @@
+//! The command with its data, or its keys, in Postgres.
+
+mod support;
+
+use shredlog_test_servers::{PgBouncer, Postgres};
+use support::{Shell, story};
+
+fn database(server: &Postgres, name: &str, template: &str) -> String {
+    server.sql(&format!("create database {name} template {template}")).unwrap();
+    format!("postgres://postgres@127.0.0.1:{}/{name}", server.port())
+}
+
+#[test]
+fn cnf_6_every_command_works_with_data_in_postgres_beside_a_key_folder_or_the_stored_ring() {
+    let server = Postgres::start().unwrap();
+    let stored = format!("{} --root root.key", database(&server, "keys", "template1"));
+    for (name, keys) in [("one", "k"), ("two", &stored)] {
+        let locations = format!("--data {} --keys {keys}", database(&server, name, "template1"));
+        let back_up = || database(&server, &format!("{name}_backup"), name);
+        story::import_back_up_and_erase(&Shell::new(), &locations, back_up);
+    }
+}
+
+#[test]
+fn cnf_6_processes_write_and_erase_at_once_through_a_transaction_pooler() {
+    let server = Postgres::start().unwrap();
+    let (pooler, keys) =
+        (PgBouncer::start(&server).unwrap(), database(&server, "keys", "template1"));
+    let locations = format!("--data {} --keys {keys} --root root.key", pooler.url());
+    story::write_and_erase_at_once(&Shell::new(), &locations);
+}
+
+#[test]
+fn key_2_the_stored_rings_receipt_says_that_it_is_not_final() {
+    let (server, shell) = (Postgres::start().unwrap(), Shell::new());
+    shell.run(&format!("init --data d --keys {}", server.url())).fails(2, "need a root");
+    shell.ok(&format!("init --data d --keys {} --root root.key", server.url()));
+    shell.pipe("one", "append subject:ada").exits(0);
+    let erased = shell.json("erase subject:ada --reason asked --yes");
+    assert_eq!((&erased["complete"], &erased["final"]), (&true.into(), &false.into()));
+    assert!(erased["remains"].to_string().contains("until root key 1 is retired"));
+}
+
+#[test]
+fn cnf_4_a_second_instance_that_cannot_reach_the_keys_is_refused() {
+    let (server, [first, second]) = (Postgres::start().unwrap(), [Shell::new(), Shell::new()]);
+    let locations = format!("--data {} --keys k", server.url());
+    first.ok(&format!("init {locations}"));
+    for command in ["init", "scope list"] {
+        second.run(&format!("{command} {locations}")).fails(6, "must all reach the same keys");
+    }
+    assert!(!second.path("k").exists());
+}
+
+#[test]
+fn key_7_keys_and_data_share_no_database() {
+    let server = Postgres::start().unwrap();
+    let (data, keys) = (server.url(), server.url().replace("127.0.0.1", "localhost"));
+    Shell::new().run(&format!("init --data {data} --keys {keys} --root r")).fails(2, "kept apart");
+}
+
+#[test]
+fn a_password_reaches_no_file_no_error_and_no_log() {
+    let (mut server, shell) = (Postgres::start().unwrap(), Shell::new());
+    let data = format!("--verbose --data {}", server.url().replace('@', ":hunter2@"));
+    let mut said = vec![shell.run(&format!("init {data} --keys k")).exits(0)];
+    said.push(shell.run(&format!("verify {data}?no_such_setting=1")).exits(2));
+    said.push(shell.run(&format!("init {data} --keys d --root {}", &data[17..])).exits(2));
+    server.stop();
+    said.push(shell.run(&format!("verify {data}")).exits(7));
+    assert!(!format!("{said:?}").contains("hunter2") && !shell.holds(".", "hunter2"));
+}

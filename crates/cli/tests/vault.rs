@@ -1,0 +1,61 @@
+//! The command with its keys, or its root key, in Vault.
+
+mod support;
+
+use shredlog_test_servers::{Postgres, Vault};
+use support::{Shell, story};
+
+fn shell_for(server: &Vault) -> (Shell, String) {
+    let mut shell = Shell::new();
+    shell.variables.push(("VAULT_TOKEN", server.token().into()));
+    (shell, format!("vault+{}", server.address()))
+}
+
+fn tell_the_story(shell: &Shell, locations: &str) {
+    story::import_back_up_and_erase(shell, locations, || {
+        shell.sh("cp -r d backup").exits(0);
+        "backup".into()
+    });
+}
+
+fn transit_keys(server: &Vault) -> String {
+    server.cli(&["list", "-format=yaml", "transit/keys"]).unwrap()
+}
+
+#[test]
+fn key_8_and_ten_5_every_command_works_with_keys_in_vault_which_sees_no_name() {
+    let server = Vault::start().unwrap();
+    let (shell, url) = shell_for(&server);
+    tell_the_story(&shell, &format!("--data d --keys {url}"));
+    assert!(!transit_keys(&server).contains("secret") && !shell.holds(".", server.token()));
+}
+
+#[test]
+fn every_command_works_with_the_stored_ring_in_postgres_and_vault_sees_one_key() {
+    let (server, postgres) = (Vault::start().unwrap(), Postgres::start().unwrap());
+    let (shell, url) = shell_for(&server);
+    tell_the_story(&shell, &format!("--data d --keys {} --root {url}", postgres.url()));
+    assert_eq!(transit_keys(&server).trim().lines().count(), 1);
+}
+
+#[test]
+fn fen_4_processes_write_and_erase_at_once() {
+    let server = Vault::start().unwrap();
+    let (shell, url) = shell_for(&server);
+    story::write_and_erase_at_once(&shell, &format!("--data d --keys {url}"));
+}
+
+#[test]
+fn key_3_a_bad_token_or_an_outage_is_never_an_erasure_and_no_token_is_shown() {
+    let mut server = Vault::start().unwrap();
+    let (shell, url) = shell_for(&server);
+    shell.ok(&format!("init --data d --keys {url}"));
+    shell.pipe("one", "append subject:ada").exits(0);
+    let refused = shell.sh("VAULT_TOKEN=hunter2 shredlog read --all --verbose").exits(7);
+    shell.sh("unset VAULT_TOKEN; shredlog read --all").fails(2, "VAULT_TOKEN");
+    server.stop();
+    let down = shell.run("read --all --verbose").exits(7);
+    let said = format!("{refused:?} {down:?}");
+    assert!(!["hunter2", server.token(), "$erased"].iter().any(|it| said.contains(it)), "{said}");
+    shell.ok("verify");
+}
