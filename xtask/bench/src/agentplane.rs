@@ -1,7 +1,7 @@
 //! agentplane's sealed journal. One run is one scope, and its ring is in memory unless it is Vault.
 
 use crate::rows::Backend;
-use crate::work::{PAYLOAD, RUNTIME, System, Turns, scratch};
+use crate::work::{PAYLOAD, RUNTIME, System, Turns, in_task, scratch};
 use agentplane::core::{RunId, TenantId};
 use agentplane::journal::{Append, JournalStore, RecordKind};
 use agentplane::keyring::{KeyRing, SealedJournal, VaultTransit, scope};
@@ -77,10 +77,11 @@ impl System for Agentplane {
     }
 
     fn read(&self, scopes: usize) -> Result<usize> {
-        RUNTIME.block_on(async {
+        let (sealed, runs) = (self.sealed.clone(), self.runs.clone());
+        in_task(async move {
             let mut opened = 0;
-            for &run in &self.runs[..scopes] {
-                for record in self.sealed.read(run, 1).await? {
+            for &run in &runs[..scopes] {
+                for record in sealed.read(run, 1).await? {
                     ensure!(
                         matches!(record.kind(), RecordKind::Note { text } if *text == *PAYLOAD)
                     );
@@ -93,9 +94,10 @@ impl System for Agentplane {
 
     /// On the bare store, since the sealed journal would open every payload too.
     fn verify(&self, scopes: usize) -> Result<()> {
-        RUNTIME.block_on(async {
-            for &run in &self.runs[..scopes] {
-                self.store.verify(run).await?;
+        let (store, runs) = (self.store.clone(), self.runs.clone());
+        in_task(async move {
+            for &run in &runs[..scopes] {
+                store.verify(run).await?;
             }
             Ok(())
         })

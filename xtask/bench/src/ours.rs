@@ -1,7 +1,7 @@
 //! shredlog, through its facade. Every call names its scope afresh, as a server's handler would.
 
 use crate::rows::Backend;
-use crate::work::{PAYLOAD, RUNTIME, System, Turns, scratch};
+use crate::work::{PAYLOAD, RUNTIME, System, Turns, in_task, scratch};
 use anyhow::{Result, ensure};
 use shredlog::{Actor, Builder, Draft, Expect, Scope, Shredlog, Stream, Tenant};
 use shredlog_test_servers::{Postgres, Vault};
@@ -76,10 +76,11 @@ impl System for Ours {
     }
 
     fn read(&self, scopes: usize) -> Result<usize> {
-        RUNTIME.block_on(async {
+        let tenant = self.tenant.clone();
+        in_task(async move {
             let mut opened = 0;
             for number in 0..scopes {
-                for record in stream(&self.tenant, number).read().to_vec().await? {
+                for record in stream(&tenant, number).read().to_vec().await? {
                     ensure!(*record.data == *PAYLOAD.as_bytes());
                     opened += 1;
                 }

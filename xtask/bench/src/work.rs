@@ -98,6 +98,13 @@ impl Turns {
     }
 }
 
+/// Runs in a task, as a server's handler does. The caller's thread would add a wake-up to each call.
+pub fn in_task<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    RUNTIME.block_on(RUNTIME.spawn(work))?
+}
+
 /// A folder beside the program, since the system's temporary folder may be in memory.
 pub fn scratch() -> Result<TempDir> {
     Ok(tempfile::tempdir_in(std::env::current_exe()?.with_file_name(""))?)
