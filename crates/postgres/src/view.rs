@@ -94,8 +94,8 @@ impl View for PostgresView {
         }
         let bounds: Parameters<'_> = &[(&lows, Type::INT8_ARRAY), (&highs, Type::INT8_ARRAY)];
         let rows = self.page(&self.store.statements.feed, bounds, direction, limit).await?;
-        let entry = |row| Ok(FeedEntry { position: position(row, 0)?, value: bytes(row, 1)? });
-        rows.iter().map(entry).collect()
+        let entry = |row| Ok((position(row, 0)?, column(row, 1)?));
+        Ok(FeedEntry::copy_all(&rows.iter().map(entry).collect::<Result<Vec<_>, BackendError>>()?))
     }
 
     async fn feed_len(&self) -> Result<u64, BackendError> {

@@ -97,7 +97,7 @@ impl<T: Content> Stream<T> {
             }
             Ok::<(), Error>(())
         };
-        Ok(self.scopes.journal().committer().transact_with(Resend::Once, reads, plan).await?.value)
+        self.scopes.journal().committer().transact_with(Resend::Once, reads, plan).await.map(drop)
     }
 
     /// Sets or lifts the stream's own ceiling, for every process. Stored records are not affected.
@@ -115,7 +115,7 @@ impl<T: Content> Stream<T> {
             };
             Ok(Write { reads, resend: Resend::Once, plan })
         };
-        Ok(self.scopes.write(std::slice::from_ref(&address.owner), prepare).await?.value)
+        self.scopes.write(std::slice::from_ref(&address.owner), prepare).await.map(drop)
     }
 
     pub(crate) fn address(&self) -> Result<&Arc<Address>, Error> {

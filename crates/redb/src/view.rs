@@ -100,12 +100,9 @@ impl View for RedbView {
                 let (run, error) = run.map_or_else(|e| (None, Some(e)), |run| (Some(run), None));
                 run.into_iter().flat_map(|run| in_order(run, direction)).chain(error.map(Err))
             });
-            let entries = entries.map(|entry| {
-                let (position, value) = entry?;
-                let value = Bytes::copy_from_slice(value.value());
-                Ok(FeedEntry { position: position.value(), value })
-            });
-            limit.collect(entries, |entry| entry.value.len())
+            let entries = limit.collect(entries, |(_, value)| value.value().len())?;
+            let entries = entries.iter().map(|(position, value)| (position.value(), value.value()));
+            Ok(FeedEntry::copy_all(&entries.collect::<Vec<_>>()))
         });
         Ok(entries.await?.unwrap_or_default())
     }

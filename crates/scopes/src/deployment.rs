@@ -166,5 +166,5 @@ async fn put_if_absent(
         }
         Ok::<(), Error>(())
     });
-    Ok(commit.await?.value)
+    commit.await.map(drop)
 }

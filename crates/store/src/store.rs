@@ -196,3 +196,13 @@ pub struct FeedEntry {
     /// What was committed.
     pub value: Bytes,
 }
+
+impl FeedEntry {
+    /// Copies a page of positions and values into one allocation, which the entries share.
+    pub fn copy_all(entries: &[(u64, &[u8])]) -> Vec<Self> {
+        let mut all = Bytes::from(entries.iter().map(|it| it.1).collect::<Vec<_>>().concat());
+        let entry =
+            |&(position, value): &(u64, &[u8])| Self { position, value: all.split_to(value.len()) };
+        entries.iter().map(entry).collect()
+    }
+}

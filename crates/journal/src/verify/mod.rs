@@ -226,7 +226,8 @@ async fn read_stretch(
     let mut links = Vec::with_capacity((end - next) as usize);
     let mut findings = Vec::new();
     while next < end {
-        let entries = view.feed(&[next..end], Direction::Forward, Limit::PAGE).await?;
+        let rest = next..end;
+        let entries = view.feed(&[rest], Direction::Forward, Limit::PAGE).await?;
         if entries.is_empty() {
             findings.push(Finding::new(Problem::Removed).at(next));
             break;

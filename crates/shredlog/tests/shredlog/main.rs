@@ -6,6 +6,7 @@ mod crashes;
 mod erasure;
 mod fields;
 mod folders;
+mod formats;
 mod import;
 mod model;
 mod names;
