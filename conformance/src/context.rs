@@ -4,7 +4,7 @@ use crate::steps::Steps;
 use futures_util::future::BoxFuture;
 use rand::Rng;
 use shredlog_keyring::{KeyRing, Register};
-use shredlog_store::{BackendError, Bytes, Store};
+use shredlog_store::{BackendError, Bytes, Objects, Store};
 use shredlog_tenancy::{TenantId, TenantName};
 use std::fmt::{Debug, Display};
 use std::sync::Arc;
@@ -33,6 +33,12 @@ impl Interface for dyn KeyRing {
 impl Interface for dyn Register {
     fn shut(&self) -> BoxFuture<'_, Result<(), BackendError>> {
         self.close()
+    }
+}
+
+impl Interface for dyn Objects {
+    fn shut(&self) -> BoxFuture<'_, Result<(), BackendError>> {
+        Box::pin(async { Ok(()) })
     }
 }
 

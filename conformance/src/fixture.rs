@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use shredlog_keyring::{KeyRing, Register, SecretKey, Slots};
 use shredlog_rings::{SlotRing, StoreRegister, StoreSlots};
-use shredlog_store::Store;
+use shredlog_store::{Objects, Store, StoreObjects};
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,7 +11,8 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// One place where a backend keeps its data, such as a folder or a schema, for one case.
 ///
-/// `T` is `dyn Store`, `dyn KeyRing`, `dyn Slots` or `dyn Register`. The fixture is dropped after
+/// `T` is `dyn Store`, `dyn KeyRing`, `dyn Slots`, `dyn Register` or `dyn Objects`.
+/// The fixture is dropped after
 /// its handles, so it can own a temporary folder.
 #[async_trait]
 pub trait Fixture<T: ?Sized + Send + Sync>: Send + Sync + 'static {
@@ -76,6 +77,11 @@ impl Backend<dyn Store> {
     /// The register that shredlog keeps in this store.
     pub fn as_register(&self) -> Backend<dyn Register> {
         self.layered(|| |store| Arc::new(StoreRegister::new(store)) as Arc<dyn Register>)
+    }
+
+    /// The objects that shredlog keeps in this store.
+    pub fn as_objects(&self) -> Backend<dyn Objects> {
+        self.layered(|| |store| Arc::new(StoreObjects::new(store)) as Arc<dyn Objects>)
     }
 
     /// The stored ring over this store.

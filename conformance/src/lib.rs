@@ -4,6 +4,7 @@ mod case;
 mod context;
 mod fixture;
 mod lifecycle;
+mod objects;
 mod register;
 mod report;
 mod ring;

@@ -1,11 +1,11 @@
 use crate::case::{Case, Checked, Stop};
 use crate::context::{Context, Interface};
 use crate::steps::Steps;
-use crate::{Backend, CaseResult, Report, Verdict, lifecycle, register, ring, store};
+use crate::{Backend, CaseResult, Report, Verdict, lifecycle, objects, register, ring, store};
 use futures_util::future::BoxFuture;
 use libtest_mimic::{Arguments, Completion, Trial};
 use shredlog_keyring::{KeyRing, Register};
-use shredlog_store::Store;
+use shredlog_store::{Objects, Store};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -44,6 +44,11 @@ impl Suite {
     /// Adds the `Register` battery.
     pub fn register(self, name: &str, backend: Backend<dyn Register>) -> Self {
         self.battery(name, register::CASES, backend)
+    }
+
+    /// Adds the `Objects` battery.
+    pub fn objects(self, name: &str, backend: Backend<dyn Objects>) -> Self {
+        self.battery(name, objects::CASES, backend)
     }
 
     /// Adds the lifecycle scenarios, which run all of shredlog over these three backends.

@@ -38,7 +38,13 @@ const ABSENT: &[(&str, &str, &[&str])] = &[
     (
         "shredlog-conformance",
         "adapter",
-        &["shredlog-redb", "shredlog-keyfile", "shredlog-postgres", "shredlog-vault"],
+        &[
+            "shredlog-redb",
+            "shredlog-keyfile",
+            "shredlog-objects",
+            "shredlog-postgres",
+            "shredlog-vault",
+        ],
     ),
 ];
 const CIPHERS: &[&str] = &["shredlog-envelope", "aes", "xaes", "aead", "cipher", "chacha"];

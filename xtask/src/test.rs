@@ -9,8 +9,11 @@ use std::collections::BTreeSet;
 
 /// A server is needed by the package `shredlog-NAME`, by every test target called `NAME`, and by
 /// each test, and each backend of the matrix, that has `NAME` in its name.
-const SERVERS: [(&str, &[Program]); 2] =
-    [("postgres", &[Program::POSTGRES, Program::PGBOUNCER]), ("vault", &[Program::VAULT])];
+const SERVERS: [(&str, &[Program]); 3] = [
+    ("postgres", &[Program::POSTGRES, Program::PGBOUNCER]),
+    ("vault", &[Program::VAULT]),
+    ("minio", &[Program::MINIO]),
+];
 
 pub(crate) fn run() -> Result<()> {
     let missing = missing_servers();
@@ -50,7 +53,9 @@ fn missing_servers() -> Vec<(&'static str, Error)> {
 /// The arguments of each run of cargo. Those on the workspace select the same packages and
 /// features, so that they share one build.
 fn cargo_runs(workspace: &Workspace, missing: &[&str]) -> [Vec<String>; 4] {
-    let excluded: Vec<String> = missing.iter().map(|server| format!("shredlog-{server}")).collect();
+    let mut excluded: Vec<String> =
+        missing.iter().map(|server| format!("shredlog-{server}")).collect();
+    excluded.retain(|name| workspace.packages.iter().any(|package| package.name == *name));
     let in_workspace = |args: Vec<String>| {
         let common = ["test", "--workspace", "--all-features", "--no-fail-fast"].map(String::from);
         let exclusions = excluded.iter().map(|package| format!("--exclude={package}"));

@@ -3,6 +3,7 @@
 use super::Stack;
 use super::instance::{ERASED, actor, expect_erased, subject};
 use crate::case::{Case, Checked, Stop, cases, ensure, expect_eq, race};
+use crate::context::noise;
 use crate::steps::brief;
 use futures_util::future::try_join;
 use shredlog::{Attestation, Error, Receipt};
@@ -11,6 +12,7 @@ use shredlog_keyring::KeyName;
 
 pub(super) const CASES: &[Case<Stack>] = cases! {
     backup: "lifecycle.erase.backup", "ERA-1", "an erasure reaches a backup, and spares the others";
+    blob: "lifecycle.erase.blob", "BLB-3", "a blob in the store opens until its scope is erased";
     key_is_gone: "lifecycle.erase.key", "KEY-2", "the ring itself no longer opens an erased record";
     warm: "lifecycle.erase.warm", "FEN-4", "an instance that holds the key stops at once";
     racing: "lifecycle.erase.race", "FEN-4", "a write that races an erasure fails or is erased";
@@ -32,6 +34,17 @@ async fn backup(stack: Stack) -> Checked {
         instance.verify().await?;
     }
     Ok(())
+}
+
+async fn blob(stack: Stack) -> Checked {
+    let (first, second, ada) = (stack.first().await?, stack.another("B").await?, subject("ada"));
+    let content = noise(5 << 19);
+    let address =
+        first.call("put a blob", first.tenant.blobs().put(&ada, &content[..])).await?.address;
+    let get = async || second.tenant.blobs().get(&ada, address).await?.to_vec().await;
+    ensure!(second.call("get the blob", get()).await? == content, "the blob has changed");
+    first.erase("ada").await?;
+    expect_erased("the blob", get().await)
 }
 
 /// Asks the ring for the key of the tenant's first record, past every fence.

@@ -17,7 +17,7 @@ pub(super) struct FencedOff {
 
 impl FencedOff {
     fn name(&self, tenant: &TenantName) -> TenantName {
-        let name = if *tenant == TenantName::system() { "system" } else { tenant.as_str() };
+        let name = tenant.as_str().replace(':', "_");
         TenantName::new(&format!("{}-{name}", self.prefix)).expect("a scenario's names are short")
     }
 

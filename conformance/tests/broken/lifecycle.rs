@@ -19,6 +19,7 @@ pub(crate) const PROOFS: Proofs<Flaw> = &[
     (Store(store::Flaw::IgnoresTheTenant), &["lifecycle.tenants"]),
     (Register(register::Flaw::DropsUpdates), &["lifecycle.erase.backup", "lifecycle.restore"]),
     (Ring(ring::Flaw::DestroysNothing), &["lifecycle.erase.key", "lifecycle.erase.outage"]),
+    (Store(store::Flaw::CutsValuesAtNul), &["lifecycle.erase.blob"]),
     (Store(store::Flaw::CachesViews), &["lifecycle.erase.warm"]),
     (Ring(ring::Flaw::IgnoresTheRevision), &["lifecycle.allow"]),
 ];

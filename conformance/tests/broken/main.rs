@@ -2,6 +2,7 @@
 //! is taken out.
 
 mod lifecycle;
+mod objects;
 mod register;
 mod ring;
 mod site;
@@ -53,4 +54,9 @@ fn cnf_3_every_register_case_can_fail() {
 #[test]
 fn cnf_3_every_lifecycle_scenario_can_fail() {
     prove(lifecycle::suite, lifecycle::PROOFS);
+}
+
+#[test]
+fn cnf_3_every_objects_case_can_fail() {
+    prove(objects::suite, objects::PROOFS);
 }

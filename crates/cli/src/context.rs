@@ -62,6 +62,7 @@ impl Context {
     fn builder(&self) -> Result<Builder> {
         let builder = self.data()?.keys(required(&self.settings.keys, "keys")?);
         let builder = self.settings.root.iter().fold(builder, Builder::root);
+        let builder = self.settings.objects.iter().fold(builder, Builder::objects);
         Ok(self.settings.ceiling.into_iter().fold(builder, Builder::ceiling))
     }
 

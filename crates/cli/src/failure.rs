@@ -84,6 +84,8 @@ impl<E: Into<Error>> From<E> for Failure {
             }
             Error::AliasTaken { .. } => Some("`shredlog scope alias free` frees an alias."),
             Error::WrongKeys(_) => Some("Nothing was erased or created. Check --data and --keys."),
+            Error::WrongObjects => Some("Check --objects."),
+            Error::BlobAltered { .. } => Some("Put the same file again, or restore from a backup."),
             Error::Damaged(_) => Some("Run `shredlog verify`, and restore the data from a backup."),
             error if error.may_have_landed() => Some("The last write may or may not be stored."),
             _ => None,

@@ -42,6 +42,13 @@ impl Output {
         self.check(written)
     }
 
+    /// Writes bytes as they are, or escaped on a terminal. It ends the command if nobody reads them.
+    pub(crate) fn raw(&mut self, bytes: &[u8]) -> Result<()> {
+        let shown = self.is_terminal.then(|| escape_lines(&String::from_utf8_lossy(bytes)));
+        let written = self.stdout.write_all(shown.as_ref().map_or(bytes, String::as_bytes));
+        self.check(written).and(self.check_is_read())
+    }
+
     /// Writes one result: as JSON for scripts, or as text for people.
     pub(crate) fn result(&mut self, json: &impl Serialize, text: impl Display) -> Result<()> {
         match self.is_json {

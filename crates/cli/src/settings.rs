@@ -43,6 +43,9 @@ pub(crate) struct Settings {
     /// The root key: a file or a Vault URL. A key folder holds its own by default
     #[arg(long, global = true, env = "SHREDLOG_ROOT", hide_env_values = true)]
     pub(crate) root: Option<String>,
+    /// The chunks of blobs: a folder, or an s3:// or postgres:// URL [default: with the data]
+    #[arg(long, global = true, env = "SHREDLOG_OBJECTS", hide_env_values = true)]
+    pub(crate) objects: Option<String>,
     /// The tenant [default: default]
     #[arg(long, global = true, env = "SHREDLOG_TENANT")]
     pub(crate) tenant: Option<String>,
@@ -85,6 +88,7 @@ impl GlobalFlags {
             data: given(flags.data).or(beside_file(file.data)),
             keys: given(flags.keys).or(beside_file(file.keys)),
             root: given(flags.root).or(beside_file(file.root)),
+            objects: given(flags.objects).or(beside_file(file.objects)),
             // An empty tenant is refused later. Taking it for the default could erase in the wrong one.
             tenant: flags.tenant.or(file.tenant),
             actor: given(flags.actor).or(file.actor),

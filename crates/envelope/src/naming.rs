@@ -7,18 +7,17 @@ use std::fmt;
 
 /// A tenant's key for turning names into pseudonyms.
 #[derive(Clone)]
-pub struct NamingKey(Hmac<Sha256>);
+pub struct NamingKey(Mac);
 
 impl NamingKey {
     /// Derives it from the data key of the tenant's own scope.
     pub fn new(tenant_key: &SecretKey) -> Self {
-        let key = tenant_key.derive("shredlog/v1/naming");
-        Self(Hmac::new_from_slice(key.expose()).expect("HMAC takes a key of any length"))
+        Self(Mac::under(&tenant_key.derive("shredlog/v1/naming")))
     }
 
     /// Starts a keyed hash. Hashes of different domains are unrelated.
     pub fn mac(&self, domain: &'static str) -> Mac {
-        Mac(self.0.clone()).with(domain)
+        self.0.clone().with(domain)
     }
 
     /// The pseudonym under which `scope` is stored and logged.
@@ -44,6 +43,10 @@ impl fmt::Debug for NamingKey {
 pub struct Mac(Hmac<Sha256>);
 
 impl Mac {
+    pub(crate) fn under(key: &SecretKey) -> Self {
+        Self(Hmac::new_from_slice(key.expose()).expect("HMAC takes a key of any length"))
+    }
+
     /// Adds one part.
     pub fn push(&mut self, part: impl AsRef<[u8]>) {
         self.0.update(&length_prefix(part.as_ref()));

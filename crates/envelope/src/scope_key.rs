@@ -1,4 +1,5 @@
 use crate::envelope::{Envelope, EnvelopeError, KeyBlock};
+use crate::naming::Mac;
 use crate::secret::{SecretKey, decrypt, encrypt_onto};
 use serde::{Deserialize, Serialize};
 use shredlog_tenancy::{Revision, ScopeId, TenantId};
@@ -51,10 +52,11 @@ pub struct ScopeKey {
     fingerprint: Fingerprint,
     header: Vec<u8>,
     sealing: SecretKey,
+    addressing: SecretKey,
 }
 
 impl ScopeKey {
-    /// Derives the sealing key and the fingerprint from `data_key`, which it does not keep.
+    /// Derives its keys and the fingerprint from `data_key`, which it does not keep.
     pub fn new(tenant: TenantId, block: &KeyBlock, data_key: &SecretKey) -> Self {
         Self {
             tenant,
@@ -63,6 +65,7 @@ impl ScopeKey {
             fingerprint: Fingerprint::of(data_key),
             header: block.to_header(),
             sealing: data_key.derive("shredlog/v1/sealing"),
+            addressing: data_key.derive("shredlog/v1/addressing"),
         }
     }
 
@@ -79,6 +82,11 @@ impl ScopeKey {
     /// The data key's fingerprint.
     pub fn fingerprint(&self) -> Fingerprint {
         self.fingerprint
+    }
+
+    /// Starts a keyed hash of content, which confirms no guess once this key is destroyed.
+    pub fn addressing(&self) -> Mac {
+        Mac::under(&self.addressing)
     }
 
     /// Expands the key. Keep the result for a run of envelopes; it is too large to cache.

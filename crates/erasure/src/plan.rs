@@ -154,11 +154,6 @@ impl Erase {
         if target.standing != Standing::Live || target.aliases() == 0 {
             return Ok(());
         }
-        match self.scopes.names(target.id).await {
-            Ok(names) => names.iter().try_for_each(|name| why.check_hides(name)),
-            // A key that cannot be used must not keep its scope from being erased.
-            Err(Error::KeyMissing { .. } | Error::KeyRetired { .. }) => Ok(()),
-            Err(error) => Err(error),
-        }
+        self.scopes.check_hides_names(why, &target.asked, target.id).await
     }
 }

@@ -106,23 +106,10 @@ async fn off_thread<T: Send + 'static>(
     path: Arc<Path>,
     work: impl FnOnce(&Arc<Path>) -> io::Result<T> + Send + 'static,
 ) -> Result<T, BackendError> {
-    let task = tokio::task::spawn_blocking(move || work(&path).map_err(|io| describe(&path, &io)));
+    let task = tokio::task::spawn_blocking(move || {
+        work(&path).map_err(|io| BackendError::of_file(&path, &io))
+    });
     task.await.map_err(BackendError::outcome_unknown)?
-}
-
-fn describe(path: &Path, error: &io::Error) -> BackendError {
-    let message = format!("cannot use {}: {error}", path.display());
-    match error.kind() {
-        ErrorKind::InvalidData => BackendError::damaged(message),
-        ErrorKind::NotFound
-        | ErrorKind::PermissionDenied
-        | ErrorKind::ReadOnlyFilesystem
-        | ErrorKind::Unsupported => BackendError::refused(message),
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
-            BackendError::unavailable(format_args!("{message}; free some space and try again"))
-        }
-        _ => BackendError::unavailable(message),
-    }
 }
 
 /// Durably makes a file that only its owner can read, whole or not at all, unless it exists.

@@ -1,6 +1,6 @@
 //! A root key in a file of its own, as 64 hex digits.
 
-use crate::{create_new, describe};
+use crate::create_new;
 use shredlog_keyring::{BackendError, SecretKey};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 /// Reads the root key at `path`.
 pub fn read(path: &Path) -> Result<SecretKey, BackendError> {
-    read_file(path).map_err(|error| describe(path, &error))
+    read_file(path).map_err(|error| BackendError::of_file(path, &error))
 }
 
 /// Reads the root key at `path`, after making one, readable by its owner alone, if there is none.
@@ -17,7 +17,7 @@ pub fn read_or_create(path: &Path) -> Result<SecretKey, BackendError> {
     let mut text = Zeroizing::new([b'\n'; 2 * SecretKey::LEN + 1]);
     hex::encode_to_slice(SecretKey::random().expose(), &mut text[..2 * SecretKey::LEN])
         .expect("two digits a byte");
-    create_new(path, &text[..]).map_err(|error| describe(path, &error))?;
+    create_new(path, &text[..]).map_err(|error| BackendError::of_file(path, &error))?;
     read(path)
 }
 

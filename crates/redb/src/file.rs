@@ -8,7 +8,6 @@ use redb::{
 use shredlog_store::{BackendError, BackendErrorKind};
 use std::fmt;
 use std::fs::{File, OpenOptions};
-use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -187,7 +186,7 @@ impl DatabaseFile {
 
     /// Describes `error`, and has the next call open the file again.
     pub(crate) fn fail(&self, error: impl Into<redb::Error>) -> BackendError {
-        use BackendErrorKind::{Damaged, Refused, Unavailable};
+        use BackendErrorKind::{Damaged, Unavailable};
         let broken = lock(&self.handle).take();
         drop(broken);
         let (kind, cause) = match error.into() {
@@ -195,16 +194,7 @@ impl DatabaseFile {
                 Unavailable,
                 "another process has it open, and one of the two wants it exclusively".into(),
             ),
-            redb::Error::Io(io) => match io.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
-                    (Unavailable, format!("{io}; free some space and try again"))
-                }
-                ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
-                    (Refused, io.to_string())
-                }
-                ErrorKind::InvalidData | ErrorKind::UnexpectedEof => (Damaged, io.to_string()),
-                _ => (Unavailable, io.to_string()),
-            },
+            redb::Error::Io(io) => return BackendError::of_file(&self.path, &io),
             damage @ (redb::Error::Corrupted(_) | redb::Error::TableTypeMismatch(_)) => {
                 (Damaged, format!("{damage}; restore it from a backup"))
             }

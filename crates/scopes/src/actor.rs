@@ -71,6 +71,16 @@ impl Reason {
         Ok(Self { actor, text: text.to_owned() })
     }
 
+    /// Who asks.
+    pub fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    /// Why.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// Refuses an actor or a reason that holds the name of `scope`, in any letter case.
     pub fn check_hides(&self, scope: &Scope) -> Result<(), Error> {
         let name = fold_case(scope.name().as_str());

@@ -1,7 +1,7 @@
 //! Listing scopes, and reading their sealed names.
 
 use crate::rows::{self, ScopeState, name_key, scope_in, tag};
-use crate::{Error, Located, Named, Opener, Scopes};
+use crate::{Error, Located, Named, Opener, Reason, Scopes};
 use shredlog_envelope::{Envelope, Place};
 use shredlog_fence::{Erased, Fence};
 use shredlog_store::row::FormatError;
@@ -128,6 +128,22 @@ impl Scopes {
         }
         names.sort();
         Ok(names)
+    }
+
+    /// Refuses a reason that holds the name that was `asked` for, or any other name of `scope`.
+    pub async fn check_hides_names(
+        &self,
+        why: &Reason,
+        asked: &Scope,
+        scope: ScopeId,
+    ) -> Result<(), Error> {
+        why.check_hides(asked)?;
+        match self.names(scope).await {
+            Ok(names) => names.iter().try_for_each(|name| why.check_hides(name)),
+            // A key that cannot be used must not keep its scope from being erased.
+            Err(Error::KeyMissing { .. } | Error::KeyRetired { .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     async fn describe(&self, states: Vec<(ScopeId, ScopeState)>) -> Result<Vec<ScopeInfo>, Error> {

@@ -4,7 +4,7 @@ use shredlog_fence::Erased;
 use shredlog_journal::{Finding, Sensitivity};
 use shredlog_store::row::FormatError;
 use shredlog_store::{BackendError, BackendErrorKind, Refusal};
-use shredlog_tenancy::{InvalidName, ScopeId};
+use shredlog_tenancy::{InvalidName, ScopeId, Timestamp};
 use std::fmt;
 
 /// Why a call failed. No variant holds a name, a key or any part of a payload.
@@ -14,6 +14,14 @@ pub enum Error {
     /// The data was erased. Only a recorded erasure gives this.
     #[error(transparent)]
     Erased(#[from] Erased),
+    /// The blob was removed from the live store, and the same bytes are refused.
+    #[error("the blob was expired at {at} (reason: {reason:?})")]
+    Expired {
+        /// When.
+        at: Timestamp,
+        /// Why.
+        reason: String,
+    },
 
     /// An argument or a setting cannot be used.
     #[error("{0}")]
@@ -93,6 +101,15 @@ pub enum Error {
     /// A record is not as it was written.
     #[error("{0}")]
     Damaged(Finding),
+    /// A chunk of a blob is missing, or is not as it was written.
+    #[error("the blob was altered: its chunk {chunk} is missing or does not authenticate")]
+    BlobAltered {
+        /// The chunk's number, from 0.
+        chunk: u64,
+    },
+    /// The objects are not the ones that the tenant's blobs were stored in.
+    #[error("this tenant's blobs are not in the given location for objects")]
+    WrongObjects,
     /// An envelope did not open.
     #[error(transparent)]
     Envelope(#[from] EnvelopeError),
@@ -135,7 +152,7 @@ impl Error {
     /// Sorts it.
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Erased(_) => ErrorKind::Erased,
+            Self::Erased(_) | Self::Expired { .. } => ErrorKind::Erased,
             Self::BadRows(rows) => rows.kind,
             Self::Fields(error) if error.is_damage() => ErrorKind::Integrity,
             Self::Invalid(_) | Self::Name(_) | Self::Fields(_) => ErrorKind::Invalid,
@@ -150,6 +167,8 @@ impl Error {
             Self::KeyMissing { .. }
             | Self::WrongKeys(_)
             | Self::Damaged(_)
+            | Self::BlobAltered { .. }
+            | Self::WrongObjects
             | Self::Envelope(_)
             | Self::Format(_)
             | Self::BadSignature(_) => ErrorKind::Integrity,

@@ -10,8 +10,14 @@ use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId};
 
 /// The first byte of each sort of row key. The journal has `H`, `I` and `X`.
 pub mod tag {
+    /// A blob.
+    pub const BLOB: u8 = b'B';
     /// A stream's name and rules.
     pub const STREAM: u8 = b'C';
+    /// A blob's tombstone.
+    pub const EXPIRED_BLOB: u8 = b'E';
+    /// An object that shows where the tenant's objects are.
+    pub const OBJECT_MARKER: u8 = b'K';
     /// A scope has fields in a stream.
     pub const LINK: u8 = b'L';
     /// How far an import has come.
@@ -26,6 +32,8 @@ pub mod tag {
     pub const SCOPE: u8 = b'S';
     /// The tenant.
     pub const TENANT: u8 = b'T';
+    /// An object that is being uploaded or deleted.
+    pub const LEFTOVER: u8 = b'U';
     /// An erasure that has no receipt yet.
     pub const OWED: u8 = b'W';
 }

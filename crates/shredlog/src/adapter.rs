@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use shredlog_keyring::{KeyRing, Register};
-pub use shredlog_store::{BackendError, BackendErrorKind, Store, async_trait};
+pub use shredlog_store::{BackendError, BackendErrorKind, Objects, Store, async_trait};
 
 /// Opens the backends of some URL schemes. Give one to [`Builder::adapter`](crate::Builder::adapter).
 ///
@@ -37,12 +37,16 @@ pub enum Backend {
     Store(Arc<dyn Store>),
     /// It can hold keys, or wrap a root key.
     Keys(Arc<dyn KeyRing>, Arc<dyn Register>),
+    /// It can hold the chunks of blobs.
+    Objects(Arc<dyn Objects>),
 }
 
 pub(crate) fn built_in() -> Vec<Arc<dyn Adapter>> {
     vec![
         #[cfg(feature = "postgres")]
         Arc::new(postgres::Postgres),
+        #[cfg(feature = "s3")]
+        Arc::new(s3::S3),
         #[cfg(feature = "vault")]
         Arc::new(vault::Vault),
     ]
@@ -90,6 +94,32 @@ mod postgres {
 
         fn without_secrets(&self, url: &str) -> Result<String, Error> {
             shredlog_postgres::without_password(url).map_err(explain)
+        }
+    }
+}
+
+#[cfg(feature = "s3")]
+mod s3 {
+    use super::{Adapter, Arc, Backend, Error, async_trait};
+    use shredlog_objects::S3Objects;
+
+    #[derive(Debug)]
+    pub(super) struct S3;
+
+    #[async_trait]
+    impl Adapter for S3 {
+        fn serves(&self, scheme: &str) -> bool {
+            scheme == "s3"
+        }
+
+        async fn open(&self, url: &str, _create: bool) -> Result<Option<Backend>, Error> {
+            let objects = S3Objects::from_url(url).map_err(Error::invalid)?;
+            Ok(Some(Backend::Objects(Arc::new(objects))))
+        }
+
+        /// A valid URL holds no credentials.
+        fn without_secrets(&self, url: &str) -> Result<String, Error> {
+            S3Objects::from_url(url).map(|_| url.to_owned()).map_err(Error::invalid)
         }
     }
 }

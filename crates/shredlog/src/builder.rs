@@ -7,7 +7,7 @@ use shredlog_fence::KeyService;
 use shredlog_keyring::{KeyFailure, KeyRing, Register, SecretKey};
 use shredlog_rings::{SlotRing, StoreRegister, StoreSlots, wrapped_root};
 use shredlog_scopes::{Deployment, Settings};
-use shredlog_store::Store;
+use shredlog_store::{Objects, Store, StoreObjects};
 use shredlog_tenancy::TenantId;
 use std::fmt;
 use std::path::Path;
@@ -20,6 +20,7 @@ pub struct Builder {
     data: Option<Given>,
     keys: Option<Given>,
     root: Option<Given>,
+    objects: Option<Given>,
     rings: Vec<(String, Arc<dyn KeyRing>)>,
     adapters: Vec<Arc<dyn Adapter>>,
     is_exclusive: bool,
@@ -37,6 +38,7 @@ impl Builder {
             data: None,
             keys: None,
             root: None,
+            objects: None,
             rings: Vec::new(),
             adapters: adapter::built_in(),
             is_exclusive: false,
@@ -60,6 +62,17 @@ impl Builder {
     /// A key folder holds its own by default.
     pub fn root(self, location: impl AsRef<Path>) -> Self {
         Self { root: text(location), ..self }
+    }
+
+    /// The chunks of blobs: a folder, an `s3://` URL, or a `postgres://` URL. By default they lie with
+    /// the data, in its folder or its store.
+    pub fn objects(self, location: impl AsRef<Path>) -> Self {
+        Self { objects: text(location), ..self }
+    }
+
+    /// The chunks of blobs, in a backend that is already open.
+    pub fn objects_in(self, objects: Arc<dyn Objects>) -> Self {
+        Self { objects: Some(Given::Opened(Backend::Objects(objects))), ..self }
     }
 
     /// The data, in a store that is already open.
@@ -135,9 +148,11 @@ impl Builder {
     async fn open_with(self, may_create: bool) -> Result<Shredlog, Error> {
         let (data, keys) = (self.locate(&self.data, "data")?, self.locate(&self.keys, "keys")?);
         let root = self.root.as_ref().map(|root| root.locate(&self.adapters)).transpose()?;
-        check_apart(&data, &keys).await?;
-        if let Some(root) = &root {
-            check_apart(&data, root).await?;
+        let objects = self.objects.as_ref().map(|it| it.locate(&self.adapters)).transpose()?;
+        for ciphertext in objects.iter().chain([&data]) {
+            for secret in root.iter().chain([&keys]) {
+                check_apart(ciphertext, secret).await?;
+            }
         }
         let existing = self.existing_store(&data).await?;
         if existing.is_none() && !may_create {
@@ -148,13 +163,18 @@ impl Builder {
             Some(store) => store,
             None => self.open_store(&data, true).await?.ok_or_else(|| no_store(&data))?,
         };
+        let objects = match (objects, &data) {
+            (Some(objects), _) => open_objects(&objects, may_create).await?,
+            (None, Location::Path(data)) => folder::objects(&data.join(folder::OBJECTS_FOLDER))?,
+            (None, _) => Arc::new(StoreObjects::new(store.clone())),
+        };
         let mut settings = self.settings.clone();
         settings.dedicated_keys = matches!(keys, Location::Path(_));
         let deployment = match may_create {
             true => Deployment::open_or_create(store, service, settings).await?,
             false => Deployment::open(store, service, settings).await?,
         };
-        Ok(Shredlog::new(deployment, may_create))
+        Ok(Shredlog::new(deployment, objects, may_create))
     }
 
     fn locate<'a>(&'a self, given: &'a Option<Given>, what: &str) -> Result<Location<'a>, Error> {
@@ -179,7 +199,7 @@ impl Builder {
         }
         match open_backend(data, create).await? {
             Some(Backend::Store(store)) => Ok(Some(store)),
-            Some(_) => Err(Error::invalid("a key service cannot hold the data")),
+            Some(_) => Err(Error::invalid("the data is kept in a folder or in a database")),
             None => Ok(None),
         }
     }
@@ -207,6 +227,11 @@ impl Builder {
                 (Backend::Keys(..), Some(_)) => {
                     return Err(Error::invalid("a key service needs no root key; leave it out"));
                 }
+                (Backend::Objects(_), _) => {
+                    return Err(Error::invalid(
+                        "an object store keeps old versions, so it cannot hold keys",
+                    ));
+                }
                 (Backend::Store(_), None) => {
                     return Err(Error::invalid("keys in a database need a root: a file, or Vault"));
                 }
@@ -227,6 +252,17 @@ async fn open_backend(location: &Location<'_>, create: bool) -> Result<Option<Ba
         Location::Url(url, adapter) => adapter.open(url, create).await,
         Location::Opened(backend) => Ok(Some((*backend).clone())),
         Location::Path(_) => Ok(None),
+    }
+}
+
+async fn open_objects(location: &Location<'_>, create: bool) -> Result<Arc<dyn Objects>, Error> {
+    if let Location::Path(folder) = location {
+        return folder::objects(folder);
+    }
+    match open_backend(location, create).await? {
+        Some(Backend::Objects(objects)) => Ok(objects),
+        Some(Backend::Store(store)) => Ok(Arc::new(StoreObjects::new(store))),
+        _ => Err(Error::invalid("the location for objects holds no store, or is a key service")),
     }
 }
 

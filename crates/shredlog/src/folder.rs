@@ -2,11 +2,15 @@
 
 use crate::Error;
 use shredlog_keyring::{Register, SecretKey, Slots};
+use shredlog_store::Objects;
 use std::path::Path;
 use std::sync::Arc;
 
 /// The root key's file in a key folder, unless the root is kept elsewhere.
 pub(crate) const ROOT_FILE: &str = "root.key";
+
+/// The folder for the chunks of blobs in a data folder, unless they are kept elsewhere.
+pub(crate) const OBJECTS_FOLDER: &str = "objects";
 
 /// The two halves of a key location whose wrapping keys are encrypted under a root.
 pub(crate) struct SlotKeys {
@@ -15,11 +19,11 @@ pub(crate) struct SlotKeys {
 }
 
 #[cfg(feature = "embedded")]
-pub(crate) use embedded::{open_data, open_keys, root_key};
+pub(crate) use embedded::{objects, open_data, open_keys, root_key};
 
 #[cfg(feature = "embedded")]
 mod embedded {
-    use super::{Arc, Error, Path, SecretKey, SlotKeys};
+    use super::{Arc, Error, Objects, Path, SecretKey, SlotKeys};
     use shredlog_keyfile::KeyFile;
     use shredlog_redb::{Access, RedbStore};
     use shredlog_rings::StoreRegister;
@@ -32,7 +36,7 @@ mod embedded {
     const SLOT_FILE: &str = "keys.slots";
 
     fn cannot_use(path: &Path) -> impl Fn(std::io::Error) -> BackendError {
-        move |error| BackendError::refused(format!("cannot use {}: {error}", path.display()))
+        move |error| BackendError::of_file(path, &error)
     }
 
     fn exists(path: &Path) -> Result<bool, Error> {
@@ -86,6 +90,10 @@ mod embedded {
         Ok(Some(SlotKeys { slots: Arc::new(slots), register: Arc::new(StoreRegister::new(store)) }))
     }
 
+    pub(crate) fn objects(folder: &Path) -> Result<Arc<dyn Objects>, Error> {
+        Ok(Arc::new(shredlog_objects::FolderObjects::new(folder)))
+    }
+
     /// The root key in the file at `path`. `None` if there is no such file and none is to be made.
     pub(crate) fn root_key(path: &Path, create: bool) -> Result<Option<SecretKey>, Error> {
         Ok(match create {
@@ -97,15 +105,19 @@ mod embedded {
 }
 
 #[cfg(not(feature = "embedded"))]
-pub(crate) use absent::{open as open_data, open as open_keys, root_key};
+pub(crate) use absent::{objects, open as open_data, open as open_keys, root_key};
 
 #[cfg(not(feature = "embedded"))]
 mod absent {
-    use super::{Error, Path, SecretKey};
+    use super::{Arc, Error, Objects, Path, SecretKey};
 
     const CAUSE: &str = "a folder or a root key file needs the `embedded` feature";
 
     pub(crate) async fn open<T>(_: &Path, _: bool, _: bool) -> Result<Option<T>, Error> {
+        Err(Error::invalid(CAUSE))
+    }
+
+    pub(crate) fn objects(_: &Path) -> Result<Arc<dyn Objects>, Error> {
         Err(Error::invalid(CAUSE))
     }
 

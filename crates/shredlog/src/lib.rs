@@ -28,6 +28,7 @@
 //! |---|---|
 //! | `embedded` (default) | Data and keys in folders, and a root key in a file. |
 //! | `postgres` | Data, or the stored ring, at a `postgres://` URL. |
+//! | `s3` | The chunks of blobs at an `s3://` URL. |
 //! | `vault` | Keys, or the root key, at a `vault+https://` URL. |
 //! | `testing` | `testing::Sandbox`, an instance in memory for an application's own tests. |
 
@@ -36,6 +37,7 @@ mod builder;
 mod folder;
 mod location;
 mod log;
+pub mod secrets;
 mod tenant;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -44,6 +46,7 @@ pub use builder::Builder;
 pub use log::{Keyless, Shredlog};
 pub use tenant::Tenant;
 
+pub use shredlog_blob::{BlobAddress, BlobInfo, BlobList, BlobReader, BlobStatus, Blobs, Expiry};
 pub use shredlog_derive::Event;
 pub use shredlog_envelope::EnvelopeError;
 pub use shredlog_erasure::{
@@ -67,7 +70,7 @@ pub use shredlog_scopes::{
     PublicKey, ScopeInfo, ScopeList, ScopeStatus, Signed,
 };
 pub use shredlog_tenancy::{
-    Clock, InvalidName, Kind, Name, Revision, Scope, ScopeId, TenantName, Timestamp,
+    Clock, InvalidName, Kind, Name, Period, Revision, Scope, ScopeId, TenantName, Timestamp,
 };
 
 /// Paths into JSON documents, for finding an imported row's scope and fields.

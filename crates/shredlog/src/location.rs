@@ -45,8 +45,8 @@ impl Given {
         match adapters.iter().rfind(|adapter| adapter.serves(&scheme)) {
             Some(adapter) => Ok(Location::Url(url, &**adapter)),
             None => Err(Error::invalid(format!(
-                "no adapter serves {scheme}:// URLs; postgres:// and vault+https:// are built in \
-                 with the features of those names"
+                "no adapter serves {scheme}:// URLs; postgres://, s3:// and vault+https:// are built \
+                 in with the features of those names"
             ))),
         }
     }

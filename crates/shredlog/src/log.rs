@@ -1,6 +1,6 @@
 use crate::{Builder, Error, Tenant, TenantName, Verification};
 use shredlog_scopes::{Deployment, open_journal};
-use shredlog_store::Store;
+use shredlog_store::{Objects, Store};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 #[derive(Clone, Debug)]
 pub struct Shredlog {
     deployment: Deployment,
+    objects: Arc<dyn Objects>,
     creates_tenants: bool,
     /// Handles to one tenant share its group commit.
     tenants: Arc<Mutex<HashMap<TenantName, Tenant>>>,
@@ -19,8 +20,12 @@ impl Shredlog {
         Builder::new()
     }
 
-    pub(crate) fn new(deployment: Deployment, creates_tenants: bool) -> Self {
-        Self { deployment, creates_tenants, tenants: Arc::default() }
+    pub(crate) fn new(
+        deployment: Deployment,
+        objects: Arc<dyn Objects>,
+        creates_tenants: bool,
+    ) -> Self {
+        Self { deployment, objects, creates_tenants, tenants: Arc::default() }
     }
 
     /// A tenant. After [`Builder::open_or_create`], one that does not exist is created.
@@ -33,7 +38,7 @@ impl Shredlog {
             true => self.deployment.open_or_create_tenant(&name).await?,
             false => self.deployment.open_tenant(&name).await?,
         };
-        Ok(self.tenants().entry(name).or_insert(Tenant::new(scopes)).clone())
+        Ok(self.tenants().entry(name).or_insert(Tenant::new(scopes, self.objects.clone())).clone())
     }
 
     /// Lets go of files and connections now, rather than when the last handle is dropped. What was

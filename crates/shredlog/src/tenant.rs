@@ -1,45 +1,55 @@
 use crate::{
-    Actor, Allowed, BadRow, Batch, Columns, Erase, Error, Event, Feed, Import, ImportRow,
+    Actor, Allowed, BadRow, Batch, Blobs, Columns, Erase, Error, Event, Feed, Import, ImportRow,
     LedgerCursor, LedgerEntry, Payload, PublicKey, Receipt, Reconciled, Scope, ScopeId, ScopeInfo,
     ScopeList, Sensitivity, Stream, StreamInfo, TenantName, Verification,
 };
 use shredlog_scopes::{Reason, Scopes};
+use shredlog_store::Objects;
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Everything of one tenant. It is cheap to clone. Wherever a call takes a scope, an alias works.
 #[derive(Clone, Debug)]
-pub struct Tenant(Scopes);
+pub struct Tenant {
+    scopes: Scopes,
+    blobs: Blobs,
+}
 
 /// Writing and reading.
 impl Tenant {
-    pub(crate) fn new(scopes: Scopes) -> Self {
-        Self(scopes)
+    pub(crate) fn new(scopes: Scopes, objects: Arc<dyn Objects>) -> Self {
+        Self { blobs: Blobs::new(&scopes, objects), scopes }
     }
 
     /// A stream of events of one type, sealed under `owner`.
     pub fn stream<E: Event>(&self, owner: &Scope, name: impl Display) -> Stream<E> {
-        Stream::new(&self.0, owner, name)
+        Stream::new(&self.scopes, owner, name)
     }
 
     /// A stream of bytes, sealed under `owner`.
     pub fn raw_stream(&self, owner: &Scope, name: impl Display) -> Stream<Payload> {
-        Stream::new(&self.0, owner, name)
+        Stream::new(&self.scopes, owner, name)
     }
 
     /// Appends to several streams, and claims aliases, all or nothing.
     pub fn batch(&self) -> Batch {
-        Batch::new(&self.0)
+        Batch::new(&self.scopes)
     }
 
     /// Reads every record and every act of the ledger, in commit order.
     pub fn feed(&self) -> Feed {
-        Feed::new(&self.0)
+        Feed::new(&self.scopes)
     }
 
     /// Seals and opens values that you store yourself.
     pub fn columns(&self) -> Columns {
-        Columns::new(&self.0)
+        Columns::new(&self.scopes)
+    }
+
+    /// Stores and reads content of any size.
+    pub fn blobs(&self) -> Blobs {
+        self.blobs.clone()
     }
 
     /// A resumable bulk import. `source` is called twice, and must give the same rows both times.
@@ -47,24 +57,24 @@ impl Tenant {
     where
         I: IntoIterator<Item = Result<ImportRow, BadRow>, IntoIter: 'static>,
     {
-        Import::new(&self.0, source)
+        Import::new(&self.scopes, source)
     }
 
     /// Forgets the idempotency keys first used more than `age` ago, and counts them. Until this is
     /// called, every key is kept.
     pub async fn forget_idempotency_keys(&self, age: Duration) -> Result<u64, Error> {
-        self.0.check_writable().await?;
-        Ok(self.0.journal().forget_idempotency_keys(age).await?)
+        self.scopes.check_writable().await?;
+        Ok(self.scopes.journal().forget_idempotency_keys(age).await?)
     }
 
     /// The strictest of the deployment's ceiling and the tenant's.
     pub async fn ceiling(&self) -> Result<Option<Sensitivity>, Error> {
-        self.0.ceiling().await
+        self.scopes.ceiling().await
     }
 
     /// Sets or lifts the tenant's ceiling, for every process. Stored records are not affected.
     pub async fn set_ceiling(&self, ceiling: Option<Sensitivity>) -> Result<(), Error> {
-        self.0.set_ceiling(ceiling).await
+        self.scopes.set_ceiling(ceiling).await
     }
 }
 
@@ -84,38 +94,38 @@ impl Tenant {
         actor: Actor,
         reason: &str,
     ) -> Erase {
-        Erase::new(&self.0, scopes, actor, reason)
+        Erase::new(&self.scopes, scopes, actor, reason)
     }
 
     /// The erasures that were decided and not finished, oldest first.
     pub async fn owed_erasures(&self) -> Result<Vec<LedgerEntry>, Error> {
-        shredlog_erasure::owed(&self.0).await
+        shredlog_erasure::owed(&self.scopes).await
     }
 
     /// Finishes every owed erasure.
     pub async fn finish_erasures(&self) -> Result<Vec<Receipt>, Error> {
-        shredlog_erasure::finish_owed(&self.0).await
+        shredlog_erasure::finish_owed(&self.scopes).await
     }
 
     /// Lets an erased scope take writes again, under a new key. What was erased stays erased.
     pub async fn allow(&self, scope: &Scope, actor: Actor, reason: &str) -> Result<Allowed, Error> {
-        shredlog_erasure::allow(&self.0, scope, actor, reason).await
+        shredlog_erasure::allow(&self.scopes, scope, actor, reason).await
     }
 
     /// Frees an alias for another use, as an act of the ledger.
     pub async fn free_alias(&self, alias: &Scope, actor: Actor, reason: &str) -> Result<(), Error> {
-        self.0.free_alias(alias, &Reason::new(actor, reason)?).await
+        self.scopes.free_alias(alias, &Reason::new(actor, reason)?).await
     }
 
     /// Whether this data is a copy or a restored backup, which takes no writes yet.
     pub fn needs_reconciling(&self) -> bool {
-        self.0.needs_reconciling()
+        self.scopes.needs_reconciling()
     }
 
     /// Repairs after a restore, and makes this data the one that takes writes. If the keys were
     /// restored too, give every receipt issued since their backup.
     pub async fn reconcile(&self, receipts: &[Receipt]) -> Result<Reconciled, Error> {
-        shredlog_erasure::reconcile(&self.0, receipts).await
+        shredlog_erasure::reconcile(&self.scopes, receipts).await
     }
 }
 
@@ -123,52 +133,52 @@ impl Tenant {
 impl Tenant {
     /// The tenant's name.
     pub fn name(&self) -> &TenantName {
-        self.0.tenant_name()
+        self.scopes.tenant_name()
     }
 
     /// The key that checks its receipts and its ledger.
     pub fn public_key(&self) -> PublicKey {
-        self.0.public_key()
+        self.scopes.public_key()
     }
 
     /// The pseudonym under which a name is stored and logged.
     pub fn pseudonym(&self, scope: &Scope) -> ScopeId {
-        self.0.name(scope).id()
+        self.scopes.name(scope).id()
     }
 
     /// Checks every chain in one snapshot, beside writers. It uses no key. A broken chain is
     /// [`Error::Damaged`], with the first finding.
     pub async fn verify(&self) -> Result<Verification, Error> {
-        crate::log::intact(self.0.journal().verify().await?)
+        crate::log::intact(self.scopes.journal().verify().await?)
     }
 
     /// Lists its scopes.
     pub fn scopes(&self) -> ScopeList {
-        self.0.list()
+        self.scopes.list()
     }
 
     /// A scope, or `None` if it was never seen.
     pub async fn scope(&self, scope: &Scope) -> Result<Option<ScopeInfo>, Error> {
-        self.0.info(&self.0.name(scope)).await
+        self.scopes.info(&self.scopes.name(scope)).await
     }
 
     /// A scope's own name and its aliases, as far as they are not erased.
     pub async fn names(&self, scope: &Scope) -> Result<Vec<Scope>, Error> {
-        self.0.names(self.0.locate(&[self.0.name(scope)]).await?[0].id).await
+        self.scopes.names(self.scopes.locate(&[self.scopes.name(scope)]).await?[0].id).await
     }
 
     /// The streams that a scope owns.
     pub async fn streams(&self, scope: &Scope) -> Result<Vec<StreamInfo>, Error> {
-        shredlog_records::streams_of(&self.0, scope).await
+        shredlog_records::streams_of(&self.scopes, scope).await
     }
 
     /// A scope's receipts, oldest first.
     pub async fn receipts(&self, scope: &Scope) -> Result<Vec<Receipt>, Error> {
-        shredlog_erasure::receipts_of(&self.0, scope).await
+        shredlog_erasure::receipts_of(&self.scopes, scope).await
     }
 
     /// Reads the ledger from its start, and checks each signature.
     pub async fn ledger(&self) -> Result<LedgerCursor, Error> {
-        self.0.ledger(1).await
+        self.scopes.ledger(1).await
     }
 }

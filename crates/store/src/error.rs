@@ -1,4 +1,6 @@
 use std::fmt::Display;
+use std::io::{self, ErrorKind};
+use std::path::Path;
 
 /// What went wrong in a backend, and so whether to try again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,22 @@ impl BackendError {
     /// See [`BackendErrorKind::Damaged`].
     pub fn damaged(message: impl Display) -> Self {
         Self::new(BackendErrorKind::Damaged, message)
+    }
+
+    /// A failure to use the file or the folder at `path`.
+    pub fn of_file(path: &Path, error: &io::Error) -> Self {
+        let message = format!("cannot use {}: {error}", path.display());
+        match error.kind() {
+            ErrorKind::InvalidData | ErrorKind::UnexpectedEof => Self::damaged(message),
+            ErrorKind::NotFound
+            | ErrorKind::PermissionDenied
+            | ErrorKind::ReadOnlyFilesystem
+            | ErrorKind::Unsupported => Self::refused(message),
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                Self::unavailable(format_args!("{message}; free some space and try again"))
+            }
+            _ => Self::unavailable(message),
+        }
     }
 
     /// What went wrong.

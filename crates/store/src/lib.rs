@@ -3,6 +3,7 @@
 mod batch;
 mod committer;
 mod error;
+mod objects;
 mod queue;
 pub mod row;
 mod store;
@@ -13,6 +14,7 @@ pub use batch::{Batch, Change, Check, Outcome, Write};
 pub use bytes::Bytes;
 pub use committer::{Committed, Committer, Refusal, Resend};
 pub use error::{BackendError, BackendErrorKind};
+pub use objects::{ObjectId, ObjectName, Objects, StoreObjects};
 pub use queue::{Queue, Worker};
 pub use store::{Capabilities, Direction, FeedEntry, KeyRange, Limit, Reach, Row, Store, View};
 pub use txn::{Stamp, Txn};

@@ -3,6 +3,7 @@
 mod clock;
 mod id;
 mod name;
+mod period;
 mod scope;
 mod tenant;
 
@@ -10,5 +11,6 @@ pub use clock::{Clock, SystemClock};
 pub use id::{Revision, ScopeId, TenantId};
 pub use jiff::Timestamp;
 pub use name::{InvalidName, Name, fold_case};
+pub use period::{InvalidPeriod, Period};
 pub use scope::{Kind, Scope};
 pub use tenant::TenantName;

@@ -30,6 +30,11 @@ impl TenantName {
         Self(format!(":keys:{tenant}").into())
     }
 
+    /// The part of a store that holds this tenant's objects. No user's tenant has this name.
+    pub fn of_objects(tenant: TenantId) -> Self {
+        Self(format!(":objects:{tenant}").into())
+    }
+
     /// The text.
     pub fn as_str(&self) -> &str {
         &self.0

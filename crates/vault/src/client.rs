@@ -3,7 +3,7 @@ use crate::config::{ConfigError, VaultConfig};
 use crate::kv::Kv;
 use crate::reply::Reply;
 use crate::session::Session;
-use crate::{VaultRegister, VaultRing};
+use crate::{VaultRegister, VaultRing, VaultSecrets};
 use futures_util::{StreamExt, stream};
 use shredlog_keyring::BackendError;
 use std::fmt;
@@ -39,6 +39,11 @@ impl Vault {
     /// The register in the KV engine.
     pub fn register(&self) -> VaultRegister {
         VaultRegister::new(self.clone())
+    }
+
+    /// A resolver for the secrets under `folder` of the KV engine.
+    pub fn secrets(&self, folder: impl Into<String>) -> VaultSecrets {
+        VaultSecrets { vault: self.clone(), folder: folder.into() }
     }
 
     pub(crate) fn kv(&self) -> Kv<'_> {

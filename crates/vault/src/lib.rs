@@ -8,6 +8,7 @@ mod kv;
 mod register;
 mod reply;
 mod ring;
+mod secrets;
 mod session;
 mod transport;
 
@@ -15,3 +16,4 @@ pub use client::Vault;
 pub use config::{ConfigError, VaultConfig};
 pub use register::VaultRegister;
 pub use ring::VaultRing;
+pub use secrets::VaultSecrets;

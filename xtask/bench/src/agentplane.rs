@@ -2,12 +2,13 @@
 
 use crate::rows::Backend;
 use crate::work::{PAYLOAD, RUNTIME, System, Turns, in_task, scratch};
-use agentplane::core::{RunId, TenantId};
+use agentplane::blob::{BlobStore, OpenDalBlobs};
+use agentplane::core::{Digest, RunId, TenantId};
 use agentplane::journal::{Append, JournalStore, RecordKind};
-use agentplane::keyring::{KeyRing, SealedJournal, VaultTransit, scope};
+use agentplane::keyring::{EncryptedBlobs, KeyRing, SealedJournal, VaultTransit, scope};
 use agentplane::store::{PostgresStore, RedbStore};
 use agentplane::testkit::MemoryKeyRing;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use shredlog_test_servers::{Postgres, Vault};
 use std::any::Any;
 use std::sync::Arc;
@@ -17,6 +18,8 @@ pub struct Agentplane {
     store: Arc<dyn JournalStore>,
     sealed: Arc<SealedJournal>,
     runs: Arc<[RunId]>,
+    blobs: EncryptedBlobs,
+    last_blob: Option<Digest>,
     folder: TempDir,
     _server: Box<dyn Any>,
 }
@@ -45,8 +48,11 @@ impl Agentplane {
                 _server = Box::new(server);
             }
         }
+        let files = opendal::services::Fs::default().root(&folder.path().to_string_lossy());
+        let files = Arc::new(OpenDalBlobs::new(opendal::Operator::new(files)?, "blobs"));
+        let blobs = EncryptedBlobs::new(files, ring.clone(), "default/subject");
         let sealed = SealedJournal::wrap(store.clone(), ring, TenantId::default());
-        Ok(Box::new(Self { store, sealed, runs, folder, _server }))
+        Ok(Box::new(Self { store, sealed, runs, blobs, last_blob: None, folder, _server }))
     }
 }
 
@@ -101,6 +107,15 @@ impl System for Agentplane {
             }
             Ok(())
         })
+    }
+
+    fn put_blob(&mut self, content: &[u8]) -> Result<()> {
+        self.last_blob = Some(RUNTIME.block_on(self.blobs.put(content))?);
+        Ok(())
+    }
+
+    fn get_blob(&self) -> Result<usize> {
+        Ok(RUNTIME.block_on(self.blobs.get(self.last_blob.context("no blob")?))?.len())
     }
 
     fn close(self: Box<Self>) -> Result<TempDir> {

@@ -1,13 +1,15 @@
 //! Timing. The systems of a row take their samples in turn, so that a slow moment hits them all.
 
 use crate::ours::Ours;
-use crate::rows::{Backend, Row};
+use crate::rows::{Backend, Peer, Row};
 use crate::work::{System, Turns, disk_use};
 use anyhow::{Result, ensure};
+use shredlog::Marks;
 use std::time::{Duration, Instant};
 
 const SAMPLES: usize = 3;
 const WINDOW: Duration = Duration::from_secs(2);
+const BLOB_LEN: usize = 64 << 20;
 const NEW_SCOPES: usize = 1_000;
 const ERASED_SCOPES: usize = 500;
 
@@ -23,6 +25,8 @@ pub enum Work {
     Verify,
     Erase,
     Disk,
+    PutBlob,
+    GetBlob,
 }
 
 impl Work {
@@ -30,6 +34,7 @@ impl Work {
         match self {
             Self::NewScopes | Self::Erase => "scopes/s",
             Self::Disk => "bytes/record",
+            Self::PutBlob | Self::GetBlob => "MB/s",
             _ => "records/s",
         }
     }
@@ -42,14 +47,15 @@ impl Work {
 
 /// Our median, and each peer's.
 pub fn measure(row: &Row) -> Result<(f64, Vec<f64>)> {
-    let mut systems = vec![Ours::open(row.backend, row.is_exclusive)?];
+    let marks = matches!(row.peers[..], [Peer::Unmarked]).then(|| Marks::new().field("name", "to"));
+    let mut systems = vec![Ours::open(row.backend, row.is_exclusive, marks.transpose()?)?];
     for peer in &row.peers {
         systems.push(peer.open(row)?);
     }
     let (scopes, records) = match row.work {
         Work::Read | Work::Verify | Work::Disk => (row.scopes, row.records / row.scopes),
         Work::Erase => (row.scopes.max(SAMPLES * ERASED_SCOPES), 1),
-        Work::Append { .. } | Work::NewScopes => (row.scopes, 1),
+        _ => (row.scopes, 1),
     };
     systems.iter().try_for_each(|system| system.fill(scopes, records))?;
 
@@ -73,6 +79,11 @@ fn rate(row: &Row, system: &mut dyn System, round: usize) -> Result<f64> {
     if matches!((row.work, row.backend), (Work::Read, Backend::Vault)) {
         system.cool()?;
     }
+    let is_blob = matches!(row.work, Work::PutBlob | Work::GetBlob);
+    let blob = vec![round as u8 + 1; if is_blob { BLOB_LEN } else { 0 }];
+    if let Work::GetBlob = row.work {
+        system.put_blob(&blob)?;
+    }
     let start = Instant::now();
     let done = match row.work {
         Work::Append { writers, records } => {
@@ -89,6 +100,8 @@ fn rate(row: &Row, system: &mut dyn System, round: usize) -> Result<f64> {
             system.erase(round * ERASED_SCOPES..(round + 1) * ERASED_SCOPES)?;
             ERASED_SCOPES
         }
+        Work::PutBlob => system.put_blob(&blob).map(|()| BLOB_LEN / 1_000_000)?,
+        Work::GetBlob => system.get_blob()? / 1_000_000,
         Work::Verify => system.verify(row.scopes).map(|()| row.records)?,
         Work::Read | Work::Disk => {
             ensure!(system.read(row.scopes)? == row.records, "records are missing");

@@ -2,11 +2,14 @@
 
 use crate::rows::Backend;
 use crate::work::{PAYLOAD, RUNTIME, System, Turns, in_task, scratch};
-use anyhow::{Result, ensure};
-use shredlog::{Actor, Builder, Draft, Expect, Scope, Shredlog, Stream, Tenant};
+use anyhow::{Context, Result, ensure};
+use shredlog::{
+    Actor, BlobAddress, Builder, Draft, Expect, Marks, Scope, Shredlog, Stream, Tenant,
+};
 use shredlog_test_servers::{Postgres, Vault};
 use shredlog_vault::VaultConfig;
 use std::any::Any;
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 use tempfile::TempDir;
@@ -15,6 +18,9 @@ pub struct Ours {
     builder: Builder,
     log: Shredlog,
     tenant: Tenant,
+    last_blob: Option<BlobAddress>,
+    /// Sealed under a second scope, in each record.
+    marks: Option<Marks>,
     folder: TempDir,
     _server: Box<dyn Any>,
 }
@@ -27,8 +33,10 @@ fn stream(tenant: &Tenant, number: usize) -> Stream {
     tenant.raw_stream(&scope(number), "main")
 }
 
-fn drafts(records: usize) -> impl Iterator<Item = Draft> {
-    (0..records).map(|_| Draft::from(PAYLOAD.as_str()))
+/// JSON as long as the plain payload. Its `name` is the other party's, who differs for each scope.
+fn with_a_party(number: usize) -> String {
+    let start = format!(r#"{{"to":"party-{number}","name":"Robert Baker","text":""#);
+    format!(r#"{start}{}"}}"#, &PAYLOAD[start.len() + 2..])
 }
 
 fn open(builder: &Builder) -> Result<(Shredlog, Tenant)> {
@@ -39,7 +47,11 @@ fn open(builder: &Builder) -> Result<(Shredlog, Tenant)> {
 }
 
 impl Ours {
-    pub fn open(backend: Backend, is_exclusive: bool) -> Result<Box<dyn System>> {
+    pub fn open(
+        backend: Backend,
+        is_exclusive: bool,
+        marks: Option<Marks>,
+    ) -> Result<Box<dyn System>> {
         let folder = scratch()?;
         let builder = Shredlog::builder().exclusive(is_exclusive);
         let builder = builder.data(folder.path().join("data")).keys(folder.path().join("keys"));
@@ -58,16 +70,24 @@ impl Ours {
             }
         };
         let (log, tenant) = open(&builder)?;
-        Ok(Box::new(Self { builder, log, tenant, folder, _server }))
+        Ok(Box::new(Self { builder, log, tenant, last_blob: None, marks, folder, _server }))
     }
 }
 
 impl System for Ours {
     fn append(&self, writers: usize, records: usize, turns: Arc<Turns>) -> Result<()> {
-        let tenant = self.tenant.clone();
+        let (tenant, marks) = (self.tenant.clone(), self.marks.clone());
         turns.in_tasks(writers, move |number| {
-            let stream = stream(&tenant, number);
-            async move { Ok(stream.append(Expect::Any, drafts(records)).await.map(drop)?) }
+            let (stream, payload) = match &marks {
+                Some(marks) => {
+                    (stream(&tenant, number).marks(marks.clone()), with_a_party(number).into())
+                }
+                None => (stream(&tenant, number), Cow::from(PAYLOAD.as_str())),
+            };
+            async move {
+                let drafts = (0..records).map(|_| Draft::from(&*payload));
+                Ok(stream.append(Expect::Any, drafts).await.map(drop)?)
+            }
         })
     }
 
@@ -76,12 +96,13 @@ impl System for Ours {
     }
 
     fn read(&self, scopes: usize) -> Result<usize> {
-        let tenant = self.tenant.clone();
+        let (tenant, is_marked) = (self.tenant.clone(), self.marks.is_some());
         in_task(async move {
             let mut opened = 0;
             for number in 0..scopes {
+                let payload = if is_marked { with_a_party(number) } else { PAYLOAD.clone() };
                 for record in stream(&tenant, number).read().to_vec().await? {
-                    ensure!(*record.data == *PAYLOAD.as_bytes());
+                    ensure!(*record.data == *payload.as_bytes());
                     opened += 1;
                 }
             }
@@ -96,6 +117,17 @@ impl System for Ours {
     fn erase(&self, scopes: Range<usize>) -> Result<()> {
         let erasure = self.tenant.erasure(scopes.map(scope), Actor::asserted("bench"), "a test");
         Ok(RUNTIME.block_on(erasure.run()).map(drop)?)
+    }
+
+    fn put_blob(&mut self, content: &[u8]) -> Result<()> {
+        self.last_blob =
+            Some(RUNTIME.block_on(self.tenant.blobs().put(&scope(0), content))?.address);
+        Ok(())
+    }
+
+    fn get_blob(&self) -> Result<usize> {
+        let (blobs, address) = (self.tenant.blobs(), self.last_blob.context("no blob")?);
+        Ok(RUNTIME.block_on(async { blobs.get(&scope(0), address).await?.to_vec().await })?.len())
     }
 
     fn cool(&mut self) -> Result<()> {

@@ -3,6 +3,7 @@
 use crate::agentplane::Agentplane;
 use crate::batpak::{Batpak, Tuning};
 use crate::measure::Work;
+use crate::ours::Ours;
 use crate::work::System;
 use anyhow::Result;
 
@@ -22,6 +23,8 @@ pub enum Backend {
 pub enum Peer {
     Agentplane,
     Batpak(Tuning),
+    /// shredlog, with no marked field.
+    Unmarked,
 }
 
 impl Peer {
@@ -29,6 +32,7 @@ impl Peer {
         match self {
             Self::Agentplane => "agentplane",
             Self::Batpak(_) => "batpak",
+            Self::Unmarked => "unmarked",
         }
     }
 
@@ -36,6 +40,7 @@ impl Peer {
         match self {
             Self::Agentplane => Agentplane::open(row.backend, row.scopes),
             Self::Batpak(tuning) => Batpak::open(tuning),
+            Self::Unmarked => Ours::open(row.backend, row.is_exclusive, None),
         }
     }
 }
@@ -87,8 +92,15 @@ pub fn all() -> Vec<Row> {
         row("pg-append-batch", append(1, 100), Postgres, &[agentplane]),
         row("pg-read", Work::Read, Postgres, &[agentplane]),
     ];
+    let other = [
+        Row { scopes: 1, ..row("blob-put", Work::PutBlob, Embedded, &[agentplane]) },
+        Row { scopes: 1, ..row("blob-get", Work::GetBlob, Embedded, &[agentplane]) },
+        row("marked-append", append(64, 1), Embedded, &[Peer::Unmarked]),
+        row("marked-batch", append(1, 100), Embedded, &[Peer::Unmarked]),
+        row("marked-read", Work::Read, Embedded, &[Peer::Unmarked]),
+    ];
     let shared = |row: Row| Row { name: row.name + "/shared", is_exclusive: false, ..row };
     let wide = |row: Row| Row { name: row.name + "/100k", scopes: 100_000, ..row };
     let variants = [embedded.clone().map(shared), embedded.clone().map(wide)];
-    embedded.into_iter().chain(served).chain(variants.concat()).collect()
+    embedded.into_iter().chain(other).chain(served).chain(variants.concat()).collect()
 }

@@ -35,6 +35,16 @@ pub trait System {
         bail!("this system keeps no durable keys")
     }
 
+    /// Stores a blob durably.
+    fn put_blob(&mut self, _content: &[u8]) -> Result<()> {
+        bail!("this system has no blobs")
+    }
+
+    /// Reads the blob that was stored last, and counts its bytes.
+    fn get_blob(&self) -> Result<usize> {
+        bail!("this system has no blobs")
+    }
+
     /// Forgets every cached key.
     fn cool(&mut self) -> Result<()> {
         Ok(())

@@ -1,12 +1,14 @@
 #![doc = include_str!("../README.md")]
 
 mod folder;
+mod minio;
 mod pgbouncer;
 mod postgres;
 mod process;
 mod program;
 mod vault;
 
+pub use minio::Minio;
 pub use pgbouncer::PgBouncer;
 pub use postgres::{Postgres, PostgresOptions};
 pub use program::Program;

@@ -31,6 +31,13 @@ impl Program {
     pub const VAULT: Self =
         Self { name: "vault", conda_package: Some("vault"), by_hand: "put vault on the PATH" };
 
+    /// The MinIO server, which speaks S3.
+    pub const MINIO: Self = Self {
+        name: "minio",
+        conda_package: Some("minio-server"),
+        by_hand: "put minio on the PATH",
+    };
+
     /// Finds the program on this machine, or else installs it into the tools folder.
     pub fn locate(self) -> Result<PathBuf> {
         let Self { name, conda_package, by_hand } = self;

@@ -49,10 +49,12 @@ fn write_config(context: &Context) -> Result<bool> {
             }
         }
     };
-    let Settings { data, keys, root, tenant, .. } = &context.settings;
-    let [data, keys, root] = [data, keys, root].map(|it| it.as_ref().map(storable).transpose());
-    let (data, keys, root, tenant) = (data?, keys?, root?, tenant.clone());
-    let text = toml::to_string(&Settings { data, keys, root, tenant, ..Settings::default() });
+    let mut settings = Settings { actor: None, ..context.settings.clone() };
+    let Settings { data, keys, root, objects, .. } = &mut settings;
+    for location in [data, keys, root, objects].into_iter().flatten() {
+        *location = storable(location)?;
+    }
+    let text = toml::to_string(&settings);
     let text = text.expect("settings are plain text");
     match File::create_new(&context.config).and_then(|mut file| file.write_all(text.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),

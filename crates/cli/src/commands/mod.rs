@@ -1,6 +1,7 @@
 //! One module for each command: it parses, calls the library, and prints.
 
 mod append;
+mod blob;
 mod erase;
 mod import;
 mod init;
@@ -22,6 +23,9 @@ pub(crate) enum Command {
     Append(append::Append),
     /// Print a stream's payloads, or everyone's
     Read(read::Read),
+    /// Store and fetch files of any size
+    #[command(subcommand)]
+    Blob(blob::Blob),
     /// Destroy a scope's keys, so that no copy of its data opens again
     Erase(erase::Erase),
     /// List and finish erasures that were cut short
@@ -54,6 +58,7 @@ impl Command {
             Self::Import(command) => command.run(context).await,
             Self::Append(command) => command.run(context).await,
             Self::Read(command) => command.run(context).await,
+            Self::Blob(command) => command.run(context).await,
             Self::Erase(command) => command.run(context).await,
             Self::Erasure(command) => command.run(context).await,
             Self::Allow(command) => command.run(context).await,

@@ -87,11 +87,11 @@ fn jrn_5_a_record_over_the_limit_is_refused() {
 #[test]
 fn control_characters_in_names_and_reasons_are_escaped() {
     let shell = Shell::initialised();
-    shell.pipe("x", "append 'subject:a\x1b[2J\nb' --stream 'c\x07'").exits(0);
-    let mut shown = shell.ok("scope list") + &shell.ok("scope show 'subject:a\x1b[2J\nb'");
-    shown += &shell.ok("erase 'subject:a\x1b[2J\nb' --reason 'r\x1b\nb' --yes");
-    shown += &(shell.ok("ledger") + &shell.run("read 'subject:a\x1b[2J\nb'").exits(3).err);
-    assert!(!shown.contains(['\x1b', '\x07']) && !shown.contains("\nb"), "{shown}");
+    shell.pipe("x", "append 'subject:a\x1b[2J\nz' --stream 'c\x07'").exits(0);
+    let mut shown = shell.ok("scope list") + &shell.ok("scope show 'subject:a\x1b[2J\nz'");
+    shown += &shell.ok("erase 'subject:a\x1b[2J\nz' --reason 'r\x1b\nz' --yes");
+    shown += &(shell.ok("ledger") + &shell.run("read 'subject:a\x1b[2J\nz'").exits(3).err);
+    assert!(!shown.contains(['\x1b', '\x07']) && !shown.contains("\nz"), "{shown}");
 }
 
 #[test]

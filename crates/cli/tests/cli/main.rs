@@ -1,5 +1,6 @@
 //! The command, on its embedded default.
 
+mod blobs;
 mod commands;
 mod faults;
 mod import;

@@ -16,6 +16,8 @@ pub(crate) fn import_back_up_and_erase(
     let imported = shell.json(IMPORT);
     assert_eq!((&imported["records"], &imported["scopes"]), (&260.into(), &13.into()));
     assert_eq!(shell.ok("read --all"), file);
+    let address = shell.json(&format!("blob put {PATIENT} visits.jsonl"))["address"].take();
+    assert_eq!(shell.ok(&format!("blob get {PATIENT} {address}")), file);
     let backup = format!("--data '{}'", back_up());
 
     let erased = shell.json(&format!("erase {PATIENT} --reason 'request 17' --receipt r --yes"));
@@ -26,6 +28,7 @@ pub(crate) fn import_back_up_and_erase(
     for data in ["", &backup] {
         assert!(shell.ok(&format!("read --all {data}")).lines().eq(left.clone()));
         shell.run(&format!("read {PATIENT} {data}")).fails(3, "request 17");
+        shell.run(&format!("blob get {PATIENT} {address} {data}")).fails(3, "request 17");
         shell.run(&format!("read --all --strict {data}")).exits(3);
         assert_eq!(shell.json(&format!("verify --keys nowhere {data}"))["ok"], true);
         assert_eq!(shell.json(&format!("scope show {PATIENT} {data}"))["status"], "erased");

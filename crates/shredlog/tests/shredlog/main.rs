@@ -1,6 +1,7 @@
 //! The guarantees, through the public facade.
 
 mod aliases;
+mod blobs;
 mod columns;
 mod crashes;
 mod erasure;
@@ -12,5 +13,6 @@ mod model;
 mod names;
 mod records;
 mod restore;
+mod secrets;
 mod support;
 mod typed;

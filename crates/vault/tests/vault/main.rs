@@ -6,5 +6,6 @@ mod login;
 mod network;
 mod policy;
 mod proxy;
+mod secrets;
 mod support;
 mod transit;

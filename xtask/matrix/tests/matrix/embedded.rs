@@ -3,8 +3,9 @@
 use shredlog_conformance::{Backend, BoxError, Fixture, async_trait};
 use shredlog_keyfile::KeyFile;
 use shredlog_keyring::Slots;
+use shredlog_objects::FolderObjects;
 use shredlog_redb::{Access, RedbStore};
-use shredlog_store::Store;
+use shredlog_store::{Objects, Store};
 use shredlog_testkit::{Faults, MemorySlots, MemoryStore};
 use std::sync::Arc;
 use tempfile::TempDir;
@@ -22,7 +23,11 @@ pub(crate) fn redb(access: Access) -> Backend<dyn Store> {
 }
 
 pub(crate) fn key_file() -> Backend<dyn Slots> {
-    Backend::new(|| async { Ok(KeyFolder(TempDir::new()?)) })
+    Backend::new(|| async { Ok(Folder(TempDir::new()?)) })
+}
+
+pub(crate) fn folder() -> Backend<dyn Objects> {
+    Backend::new(|| async { Ok(Folder(TempDir::new()?)) })
 }
 
 struct InMemory(MemoryStore, Faults);
@@ -61,11 +66,18 @@ impl Fixture<dyn Store> for Redb {
     }
 }
 
-struct KeyFolder(TempDir);
+struct Folder(TempDir);
 
 #[async_trait]
-impl Fixture<dyn Slots> for KeyFolder {
+impl Fixture<dyn Slots> for Folder {
     async fn open(&self) -> Result<Arc<dyn Slots>, BoxError> {
         Ok(Arc::new(KeyFile::open_or_create(self.0.path().join("keys.slots")).await?))
+    }
+}
+
+#[async_trait]
+impl Fixture<dyn Objects> for Folder {
+    async fn open(&self) -> Result<Arc<dyn Objects>, BoxError> {
+        Ok(Arc::new(FolderObjects::new(self.0.path().join("objects"))))
     }
 }

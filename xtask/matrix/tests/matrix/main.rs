@@ -1,6 +1,6 @@
 //! CNF-2: every battery on every adapter.
 //!
-//! A backend that needs a server has `postgres` or `vault` in its name, which is how
+//! A backend that needs a server has `postgres`, `vault` or `minio` in its name, which is how
 //! `cargo xtask test` leaves it out on a machine that lacks the server.
 
 mod embedded;
@@ -33,6 +33,10 @@ fn main() -> ExitCode {
         .register("redb", redb.as_register())
         .register("postgres", postgres.as_register())
         .register("vault", served::vault_register())
+        .objects("folder", embedded::folder())
+        .objects("redb", redb.as_objects())
+        .objects("postgres", postgres.as_objects())
+        .objects("s3-minio", served::s3())
         .lifecycle("memory", memory.clone(), memory.as_ring(), memory.as_register())
         .lifecycle("redb+keyfile", redb.clone(), key_file.clone(), redb.as_register())
         .lifecycle("redb+vault", redb.clone(), served::vault_ring(), served::vault_register())

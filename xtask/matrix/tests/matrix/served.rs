@@ -3,9 +3,10 @@
 use crate::relay::Route;
 use shredlog_conformance::{Backend, BoxError, Fixture, async_trait};
 use shredlog_keyring::{KeyRing, Register};
+use shredlog_objects::S3Objects;
 use shredlog_postgres::Connector;
-use shredlog_store::Store;
-use shredlog_test_servers::{PgBouncer, Postgres, postgres_for_tests, vault_for_tests};
+use shredlog_store::{Objects, Store};
+use shredlog_test_servers::{Minio, PgBouncer, Postgres, postgres_for_tests, vault_for_tests};
 use shredlog_vault::{Vault, VaultConfig};
 use std::sync::{Arc, LazyLock};
 
@@ -27,6 +28,31 @@ pub(crate) fn vault_ring() -> Backend<dyn KeyRing> {
 
 pub(crate) fn vault_register() -> Backend<dyn Register> {
     Backend::new(InVault::new)
+}
+
+pub(crate) fn s3() -> Backend<dyn Objects> {
+    static SERVER: LazyLock<Result<Minio, String>> =
+        LazyLock::new(|| Minio::start().map_err(|error| format!("{error:#}")));
+    Backend::new(|| async {
+        let server = SERVER.as_ref().map_err(String::clone)?;
+        Ok(Bucket { route: Route::to(&server.url("conformance")).await?, server })
+    })
+}
+
+struct Bucket {
+    route: Route,
+    server: &'static Minio,
+}
+
+#[async_trait]
+impl Fixture<dyn Objects> for Bucket {
+    async fn open(&self) -> Result<Arc<dyn Objects>, BoxError> {
+        Ok(Arc::new(S3Objects::from_url_and(&self.route.url, self.server.credentials())?))
+    }
+
+    async fn set_down(&self, down: bool) -> Result<(), BoxError> {
+        self.route.set_down(down)
+    }
 }
 
 struct Schema {

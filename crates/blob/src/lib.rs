@@ -1,0 +1,19 @@
+#![doc = include_str!("../README.md")]
+
+mod blobs;
+mod chunks;
+mod expire;
+mod leftovers;
+mod put;
+mod reader;
+mod rows;
+
+pub use blobs::{BlobInfo, BlobList, BlobStatus, Blobs};
+pub use expire::Expiry;
+pub use reader::BlobReader;
+
+shredlog_tenancy::hex_id! {
+    /// A keyed hash of a blob's content. It means nothing in another scope, or in another life of
+    /// the same scope.
+    BlobAddress, 32
+}
