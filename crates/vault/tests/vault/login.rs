@@ -63,7 +63,7 @@ async fn concurrent_calls_share_one_login_which_is_renewed() {
 async fn a_token_at_its_maximum_age_is_replaced_before_it_is_refused() {
     for token_type in ["service", "batch"] {
         let site = Site::new().await;
-        let role = json!({ "token_ttl": "2s", "token_max_ttl": "3s", "token_type": token_type });
+        let role = json!({ "token_ttl": "5s", "token_max_ttl": "6s", "token_type": token_type });
         let (config, proxy) = approle(&site, role).await;
         let vault = Vault::new(config).unwrap();
         wrap_new(&vault, name(1)).await;
