@@ -17,6 +17,7 @@ pub(super) const CASES: &[Case<Stack>] = cases! {
     warm: "lifecycle.erase.warm", "FEN-4", "an instance that holds the key stops at once";
     racing: "lifecycle.erase.race", "FEN-4", "a write that races an erasure fails or is erased";
     outage: "lifecycle.erase.outage", "ERA-3", "an erasure in a key outage is owed, and finished later";
+    held: "lifecycle.hold", "HLD-5", "a hold and an edge bind at once, and on data from before them";
     allow: "lifecycle.allow", "FEN-5", "after a new key is allowed, only the new records open";
     restore: "lifecycle.restore", "RST-2", "restored data takes no writes until it is reconciled";
 };
@@ -105,6 +106,33 @@ async fn outage(stack: Stack) -> Checked {
     let receipts = stack.ring.context.end_outage(finish).await?;
     expect_eq("the receipts", receipts.len(), 1)?;
     expect_key_gone(&stack, &receipts[0]).await
+}
+
+async fn held(stack: Stack) -> Checked {
+    let (first, second, [ada, bob]) =
+        (stack.first().await?, stack.another("B").await?, ["ada", "bob"].map(subject));
+    first.append("ada", "hello").await?;
+    first.append("bob", "hello").await?;
+    let backup = stack.back_up().await?;
+    second.call("link bob to ada", second.tenant.link(&bob, &ada, actor())).await?;
+    let hold = second
+        .call("hold ada", second.tenant.hold(&ada, actor(), "a test").place())
+        .await?
+        .remove(0)
+        .hold;
+
+    let restored = stack.restore(&backup).await?;
+    restored.call("reconcile", restored.tenant.reconcile(&[])).await?;
+    for instance in [&first, &restored] {
+        expect_eq(
+            "an erasure",
+            instance.erase("bob").await.map(drop),
+            Err(Error::Held { by: hold.scope }),
+        )?;
+    }
+    restored.call("release", restored.tenant.release(hold.id, actor())).await?;
+    restored.erase("ada").await?;
+    restored.expect("bob", &[ERASED]).await
 }
 
 async fn allow(stack: Stack) -> Checked {

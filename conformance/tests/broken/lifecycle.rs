@@ -17,7 +17,10 @@ pub(crate) const PROOFS: Proofs<Flaw> = &[
     (Store(store::Flaw::IgnoresValueChecks), &["lifecycle.write.race", "lifecycle.erase.race"]),
     (Ring(ring::Flaw::OutageIsMissing), &["lifecycle.read.outage"]),
     (Store(store::Flaw::IgnoresTheTenant), &["lifecycle.tenants"]),
-    (Register(register::Flaw::DropsUpdates), &["lifecycle.erase.backup", "lifecycle.restore"]),
+    (
+        Register(register::Flaw::DropsUpdates),
+        &["lifecycle.erase.backup", "lifecycle.restore", "lifecycle.hold"],
+    ),
     (Ring(ring::Flaw::DestroysNothing), &["lifecycle.erase.key", "lifecycle.erase.outage"]),
     (Store(store::Flaw::CutsValuesAtNul), &["lifecycle.erase.blob"]),
     (Store(store::Flaw::CachesViews), &["lifecycle.erase.warm"]),

@@ -2,7 +2,7 @@ use crate::leftovers::Leftover;
 use crate::reader::missing;
 use crate::rows::{BlobRow, Slot, Tombstone};
 use crate::{BlobAddress, Blobs};
-use shredlog_scopes::{Actor, Error, Reason};
+use shredlog_scopes::{Actor, Clearance, Error, Reason, Scopes};
 use shredlog_store::{Resend, Txn};
 use shredlog_tenancy::{Scope, Timestamp};
 
@@ -20,8 +20,8 @@ pub struct Expiry {
 
 impl Expiry {
     /// What an expiry cannot do.
-    pub const CAVEAT: &str = "This reaches the live store only. Backups still hold the blob, and it \
-                              opens there until its scope is erased.";
+    pub const CAVEAT: &str = "This reaches the live store only. A backup that includes the blob's \
+                              chunks still opens it, until its scope is erased.";
 }
 
 impl Blobs {
@@ -35,30 +35,48 @@ impl Blobs {
         reason: &str,
     ) -> Result<Expiry, Error> {
         let why = Reason::new(actor, reason)?;
-        self.scopes.check_writable().await?;
-        let owner = self.locate(scope).await?.id;
-        self.scopes.check_hides_names(&why, scope, owner).await?;
-        let (slot, scopes) = (Slot::new(owner, address), self.scopes.clone());
-        let (reads, at) = (slot.keys(), scopes.now());
-        if self.scopes.view().get(&reads).await? == [None, None] {
-            return Err(missing());
+        why.check_hides(scope)?;
+        for _ in 0..Scopes::MAX_ATTEMPTS {
+            let (check, owner) = (self.scopes.hold_check().await?, self.locate(scope).await?);
+            self.scopes.check_hides_names(&why, owner.id).await?;
+            let slot = Slot::new(owner.id, address);
+            if self.scopes.view().get(&slot.keys()).await? == [None, None] {
+                return Err(missing());
+            }
+            self.check_location().await?;
+            let buried = self.bury(slot, check.clear_deletion(&owner).await?, why.clone()).await?;
+            if let Some(Tombstone { content, at, actor, reason }) = buried {
+                self.discard(content.object, Timestamp::MIN).await?;
+                return Ok(Expiry { at, actor, reason });
+            }
         }
-        self.check_location().await?;
+        Err(Error::contended())
+    }
+
+    /// Replaces the blob's row with a tombstone. `None` if the clearance is out of date.
+    async fn bury(
+        &self,
+        slot: Slot,
+        clearance: Clearance,
+        why: Reason,
+    ) -> Result<Option<Tombstone>, Error> {
+        let (scopes, reads) =
+            (self.scopes.clone(), [slot.keys(), clearance.rows().into()].concat());
         let plan = move |txn: &mut Txn| {
             if let Some(stored) = txn.get(&slot.tombstone) {
-                return Tombstone::decode(scopes.naming(), &slot.tombstone, stored);
+                return Tombstone::decode(scopes.naming(), &slot.tombstone, stored).map(Some);
+            }
+            if !clearance.is_current(txn)? {
+                return Ok(None);
             }
             let content = BlobRow::decode(txn.get(&slot.blob))?.ok_or_else(missing)?.content;
-            let tombstone =
-                Tombstone { content, at, actor: why.actor().clone(), reason: why.text().into() };
+            let (actor, reason) = (why.actor().clone(), why.text().into());
+            let tombstone = Tombstone { content, at: scopes.now(), actor, reason };
             txn.delete(slot.blob.clone());
             txn.put(slot.tombstone.clone(), tombstone.encode(scopes.naming(), &slot.tombstone));
             Leftover::Doomed.put(txn, content.object);
-            Ok(tombstone)
+            Ok(Some(tombstone))
         };
-        let commit = self.scopes.journal().committer().transact_with(Resend::Once, reads, plan);
-        let Tombstone { content, at, actor, reason } = commit.await?.value;
-        self.discard(content.object, Timestamp::MIN).await?;
-        Ok(Expiry { at, actor, reason })
+        Ok(self.scopes.journal().committer().transact_with(Resend::Once, reads, plan).await?.value)
     }
 }

@@ -15,6 +15,10 @@ use std::time::Duration;
 /// How often an upload that makes progress says so.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(60);
 
+/// A part that is written once an object is a blob. A copy of the data that was taken during the
+/// upload still lists it as one, and may share the objects.
+pub(crate) const FINISHED_PART: u32 = u32::MAX;
+
 pub(crate) fn swept() -> Error {
     Error::Refused("the upload stalled and was swept away; store it again".into())
 }
@@ -77,7 +81,12 @@ impl Blobs {
     /// Deletes an object, unless a blob names it or its upload was heard of after `cutoff`.
     pub(crate) async fn discard(&self, object: ObjectId, cutoff: Timestamp) -> Result<bool, Error> {
         self.check_location().await?;
+        let is_finished = self.objects.read(self.name(object), FINISHED_PART).await?.is_some();
         let is_doomed = self.change_leftover(object, move |txn| match Leftover::of(txn, object)? {
+            Some(Leftover::Uploading(_)) if is_finished => {
+                txn.delete(Leftover::key(object));
+                Ok(false)
+            }
             Some(Leftover::Uploading(heard)) if heard <= cutoff => {
                 Leftover::Doomed.put(txn, object);
                 Ok(true)

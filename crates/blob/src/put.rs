@@ -1,5 +1,5 @@
 use crate::chunks::{CHUNK_LEN, ChunkCipher, IN_FLIGHT, TAG_LEN};
-use crate::leftovers::{HEARTBEAT, Leftover, swept};
+use crate::leftovers::{FINISHED_PART, HEARTBEAT, Leftover, swept};
 use crate::rows::{BlobRow, Content, Slot, Tombstone};
 use crate::{BlobAddress, BlobInfo, BlobStatus, Blobs};
 use shredlog_envelope::{Place, ScopeKey, SecretKey, random_bytes};
@@ -59,6 +59,12 @@ impl Upload<'_> {
         if stored != own && !self.is_whole(address).await? {
             stored = self.commit(address, own, Some(stored.object)).await?;
         }
+        if stored == own {
+            self.blobs
+                .objects
+                .write(self.blobs.name(self.object), FINISHED_PART, "shredlog".into())
+                .await?;
+        }
         Ok((address, stored))
     }
 
@@ -69,7 +75,7 @@ impl Upload<'_> {
         let (cipher, mut address) =
             (Arc::new(ChunkCipher::new(&self.key)), self.owner_key.addressing());
         let (mut size, mut heard) = (0, self.report_progress(true).await?);
-        for number in 0..u32::MAX {
+        for number in 0..FINISHED_PART {
             let mut chunk = Vec::with_capacity(CHUNK_LEN + TAG_LEN);
             let read = (&mut content).take(CHUNK_LEN as u64).read_to_end(&mut chunk).await;
             let len = read

@@ -3,7 +3,7 @@
 use crate::output::{self, Output};
 use crate::settings::{GlobalFlags, Settings};
 use crate::{Failure, Result};
-use shredlog::{Actor, Builder, Error, ErrorKind, Shredlog, Tenant};
+use shredlog::{Actor, Builder, Error, ErrorKind, Policy, Receipt, Shredlog, Tenant};
 use std::path::PathBuf;
 
 pub(crate) struct Context {
@@ -11,6 +11,8 @@ pub(crate) struct Context {
     pub(crate) config: PathBuf,
     pub(crate) out: Output,
     pub(crate) adapters: Builder,
+    /// A folder for the receipts of this command alone.
+    pub(crate) more_receipts: Option<PathBuf>,
     is_confirmed: bool,
     opened: Option<Shredlog>,
 }
@@ -29,7 +31,15 @@ impl Context {
     pub(crate) fn new(adapters: Builder, flags: GlobalFlags, may_create: bool) -> Result<Self> {
         let (out, is_confirmed) = (Output::new(flags.json), flags.yes);
         let (settings, config) = flags.resolve(may_create)?;
-        Ok(Self { settings, config, out, adapters, is_confirmed, opened: None })
+        Ok(Self {
+            settings,
+            config,
+            out,
+            adapters,
+            more_receipts: None,
+            is_confirmed,
+            opened: None,
+        })
     }
 
     pub(crate) fn tenant_name(&self) -> &str {
@@ -43,7 +53,10 @@ impl Context {
 
     /// Opens the tenant, which must exist.
     pub(crate) async fn tenant(&mut self) -> Result<Tenant> {
-        let log = self.builder()?.open().await?;
+        let log = match self.opened.clone() {
+            Some(log) => log,
+            None => self.builder()?.open().await?,
+        };
         let advice = "`shredlog init --tenant NAME` creates one.";
         self.tenant_of(log).await.map_err(Failure::advising(ErrorKind::NotFound, advice))
     }
@@ -63,6 +76,11 @@ impl Context {
         let builder = self.data()?.keys(required(&self.settings.keys, "keys")?);
         let builder = self.settings.root.iter().fold(builder, Builder::root);
         let builder = self.settings.objects.iter().fold(builder, Builder::objects);
+        let builder = self.settings.receipts.iter().fold(builder, Builder::receipts);
+        let policy = Policy::new(self.settings.retention.clone()).map_err(Failure::usage)?;
+        let builder = builder.retention(
+            self.settings.must_close.clone().into_iter().fold(policy, Policy::must_close),
+        );
         Ok(self.settings.ceiling.into_iter().fold(builder, Builder::ceiling))
     }
 
@@ -70,6 +88,16 @@ impl Context {
         let name = self.settings.actor.clone().or_else(|| whoami::username().ok());
         let unknown = || Failure::usage("say who asks for this: --actor, or SHREDLOG_ACTOR");
         name.map(Actor::asserted).ok_or_else(unknown)
+    }
+
+    pub(crate) fn write_more_receipts<'a>(
+        &self,
+        receipts: impl Iterator<Item = &'a Receipt>,
+    ) -> Result<()> {
+        let Some(folder) = &self.more_receipts else { return Ok(()) };
+        let written = shredlog::write_receipts(folder, &Vec::from_iter(receipts.cloned()));
+        let advice = "The erasures are done. Run this again to write their receipts.";
+        written.map_err(|error| Failure::Library(error, Some(advice)))
     }
 
     pub(crate) fn needs_confirming(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Errors, their remedies, and exit codes.
 
 use crate::output;
-use shredlog::{Error, ErrorKind};
+use shredlog::{Error, ErrorKind, MustKeep};
 use std::fmt::Display;
 use std::path::Path;
 use std::process::ExitCode;
@@ -82,6 +82,14 @@ impl<E: Into<Error>> From<E> for Failure {
             Error::CaseVariants { .. } => {
                 Some("Say `--case-variants include` or `ignore`; `scope list` shows the names.")
             }
+            Error::Held { .. } => {
+                Some("`hold list` shows it. `erase --defer` waits for its release.")
+            }
+            Error::MustKeep(MustKeep::WhileOpen) => {
+                Some("`scope close` closes it, or add --defer.")
+            }
+            Error::MustKeep(_) => Some("Add --defer to erase it then."),
+            Error::ScopeClosed { .. } => Some("`shredlog scope open` opens it."),
             Error::AliasTaken { .. } => Some("`shredlog scope alias free` frees an alias."),
             Error::WrongKeys(_) => Some("Nothing was erased or created. Check --data and --keys."),
             Error::WrongObjects => Some("Check --objects."),

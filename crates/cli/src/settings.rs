@@ -3,7 +3,7 @@
 use crate::{Failure, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
-use shredlog::Sensitivity;
+use shredlog::{Kind, Rule, Sensitivity};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -54,6 +54,13 @@ pub(crate) struct Settings {
     pub(crate) actor: Option<String>,
     #[arg(skip)]
     pub(crate) ceiling: Option<Sensitivity>,
+    #[arg(skip)]
+    pub(crate) receipts: Option<String>,
+    #[arg(skip)]
+    pub(crate) must_close: Option<Vec<Kind>>,
+    #[arg(skip)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) retention: Vec<Rule>,
 }
 
 /// An empty variable is how people unset one.
@@ -92,13 +99,14 @@ impl GlobalFlags {
             // An empty tenant is refused later. Taking it for the default could erase in the wrong one.
             tenant: flags.tenant.or(file.tenant),
             actor: given(flags.actor).or(file.actor),
-            ceiling: file.ceiling,
+            receipts: beside_file(file.receipts),
+            ..file
         };
         Ok((settings, path))
     }
 }
 
-fn read(path: &Path, file: File) -> Result<Settings> {
+pub(crate) fn read(path: &Path, file: File) -> Result<Settings> {
     let mut text = String::new();
     let mut decoder =
         DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(MAX_CONFIG_LEN));

@@ -70,3 +70,9 @@ fn a_password_reaches_no_file_no_error_and_no_log() {
     said.push(shell.run(&format!("verify {data}")).exits(7));
     assert!(!format!("{said:?}").contains("hunter2") && !shell.holds(".", "hunter2"));
 }
+
+#[test]
+fn hld_3_holds_race_erasures_from_separate_processes() {
+    let server = Postgres::start().unwrap();
+    story::hold_and_erase_at_once(&Shell::new(), &format!("--data {} --keys k", server.url()));
+}

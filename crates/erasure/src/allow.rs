@@ -24,22 +24,19 @@ pub async fn allow(
     actor: Actor,
     reason: &str,
 ) -> Result<Allowed, Error> {
-    let why = Reason::new(actor, reason)?;
+    let why = &Reason::new(actor, reason)?;
     why.check_hides(scope)?;
-    let choose = |Located { id, state, .. }: &Located| {
-        let unknown = format!("this tenant has never seen a {} of that name", scope.kind());
-        let state = state.as_ref().ok_or(Error::NotFound(unknown))?;
-        let next = state.fence.revision().next();
-        if state.fence.is_erased() && next.get() > MAX_REVISIONS {
+    let choose = move |it: Located| async move {
+        let (id, kind, revision) = it.life(scope.kind());
+        it.state.as_ref().ok_or_else(|| Error::never_seen(&kind))?;
+        if it.is_erased() && revision.get() >= MAX_REVISIONS {
             return Err(Error::Refused(format!("a scope has at most {MAX_REVISIONS} lives")));
         }
-        let life = (*id, state.kind.clone(), next);
-        Ok(state.fence.is_erased().then(|| scopes.decision(Act::Allow, life, &why)))
+        Ok(it.is_erased().then(|| scopes.decision(Act::Allow, (id, kind, revision.next()), why)))
     };
-    let (located, entry) = scopes.act(&scopes.name(scope), choose).await?;
+    let (located, entry) = scopes.act(scopes.name(scope).id(), choose).await?;
     let Some(entry) = entry else {
-        let revision = located.state.map_or(Revision::FIRST, |state| state.fence.revision());
-        return Ok(Allowed { scope: located.id, revision, was_live: true });
+        return Ok(Allowed { scope: located.id, revision: located.revision(), was_live: true });
     };
     let (scope, revision) = (located.id, entry.decision().revision);
     tracing::info!(tenant = %scopes.tenant_name(), %scope, %revision, "a new key is allowed");

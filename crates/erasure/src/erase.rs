@@ -1,25 +1,40 @@
-use crate::{Receipt, Standing, Target, finish};
-use shredlog_scopes::{Act, Actor, Error, LedgerEntry, Owing, Reason, Scopes};
-use shredlog_tenancy::Scope;
+use crate::plan::{Group, distinct};
+use crate::resolve::Leniency;
+use crate::{CaseVariants, Reached, Receipt, Standing, Target, finish};
+use foldhash::HashMap;
+use shredlog_retention::Policy;
+use shredlog_scopes::{Act, Actor, Decisions, Error, LedgerEntry, Owing, Reason, Scopes};
+use shredlog_tenancy::{Period, Scope, ScopeId, Timestamp};
 
-/// What to do about scopes whose names differ from the one asked only by case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CaseVariants {
-    /// They are the same person, and are erased too.
-    Include,
-    /// They are other people.
-    Ignore,
-}
-
-/// A request to erase some scopes.
+/// A request to erase some scopes, and all that is declared erased with them.
 #[derive(Clone, Debug)]
-#[must_use = "nothing is erased until `run`"]
+#[must_use = "nothing is erased until it is run"]
 pub struct Erase {
     pub(crate) scopes: Scopes,
-    pub(crate) asked: Vec<Scope>,
+    pub(crate) roots: Roots,
+    pub(crate) leniency: Leniency,
     why: Result<Reason, Error>,
-    pub(crate) fences_unknown: bool,
-    pub(crate) case_variants: Option<CaseVariants>,
+}
+
+/// Where an erasure starts. A root by id counts only if it still qualifies in the deciding commit.
+#[derive(Clone, Debug)]
+pub(crate) enum Roots {
+    Named(Vec<Scope>),
+    /// Scopes that are due under these rules, at this time.
+    Due(Vec<ScopeId>, Policy, Timestamp),
+    /// A scope whose erasure was deferred by this entry of the ledger.
+    Deferred(ScopeId, u64),
+}
+
+/// Whether an erasure may wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waiting {
+    /// It is refused if anything stops any part of it.
+    Never,
+    /// What nothing stops goes now, and the rest when its holds and minimums end.
+    WhileBlocked,
+    /// All of it waits this long, and then as with `WhileBlocked`.
+    Grace(Period),
 }
 
 /// One scope's complete erasure.
@@ -32,6 +47,44 @@ pub struct Outcome {
     pub receipt: Receipt,
 }
 
+/// What became of a request, or of one name in a list. Each scope is in one of the four.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Settled {
+    /// Every ring has acknowledged for these.
+    pub erased: Vec<Outcome>,
+    /// These are **not erased yet**. Their requests are durable.
+    pub deferred: Vec<Target>,
+    /// Nothing was done to these, because at least one has a blocker.
+    pub refused: Vec<Target>,
+    /// These are decided and cannot be undone, and wait for this.
+    pub owing: Vec<Owing>,
+}
+
+impl Settled {
+    /// Why it was refused, if it was.
+    pub fn blocker(&self) -> Option<&Error> {
+        self.refused.iter().find_map(Target::blocker)
+    }
+
+    fn complete(self) -> Result<Self, Error> {
+        match self.blocker() {
+            Some(blocker) => Err(blocker.clone()),
+            None if self.owing.is_empty() => Ok(self),
+            None => Err(Error::Incomplete(self.owing)),
+        }
+    }
+}
+
+/// What one commit decided.
+#[derive(Default)]
+struct Decided {
+    /// The entry of each scope that is erased, old or new.
+    erasures: Vec<LedgerEntry>,
+    /// Those of new deferrals.
+    deferrals: Vec<LedgerEntry>,
+}
+
 impl Erase {
     /// The reason and the actor are kept for good, so neither may hold a scope's name or alias.
     pub fn new(
@@ -40,103 +93,153 @@ impl Erase {
         actor: Actor,
         reason: &str,
     ) -> Self {
-        Self {
-            scopes: scopes.clone(),
-            asked: asked.into_iter().collect(),
-            why: Reason::new(actor, reason),
-            fences_unknown: false,
-            case_variants: None,
-        }
+        Self::of(scopes, Roots::Named(asked.into_iter().collect()), Reason::new(actor, reason))
+    }
+
+    pub(crate) fn of(scopes: &Scopes, roots: Roots, why: Result<Reason, Error>) -> Self {
+        Self { scopes: scopes.clone(), roots, leniency: Leniency::default(), why }
     }
 
     /// Fences a name that was never seen, so that it takes no writes. By default such a name is
     /// refused, since a receipt for a typing error would report an erasure that did not happen.
-    pub fn unknown(self, fences_unknown: bool) -> Self {
-        Self { fences_unknown, ..self }
+    pub fn unknown(mut self, fences_unknown: bool) -> Self {
+        self.leniency.unknown = fences_unknown;
+        self
     }
 
     /// By default, the erasure stops if it finds any.
-    pub fn case_variants(self, choice: CaseVariants) -> Self {
-        Self { case_variants: Some(choice), ..self }
+    pub fn case_variants(mut self, choice: CaseVariants) -> Self {
+        self.leniency.case_variants = Some(choice);
+        self
     }
 
-    /// Erases. `Ok` means that every ring has acknowledged for every scope.
+    /// Erases all of it, or nothing. `Ok` means that every ring has acknowledged for every scope.
     ///
-    /// [`Error::Incomplete`] means that some of it is decided and cannot be undone. The rest is done
-    /// by running it again.
+    /// [`Error::Incomplete`] means that it is decided and cannot be undone. The rest is done by
+    /// running it again.
     pub async fn run(&self) -> Result<Vec<Outcome>, Error> {
-        let mut is_begun = false;
-        let outcomes = self.decide_and_finish(&mut is_begun).await;
-        outcomes.map_err(|error| match (error, self.asked.first()) {
-            (error @ Error::Incomplete(_), _) => error,
-            (error, Some(first)) if is_begun => {
-                finish::incomplete(vec![Owing::new(self.scopes.name(first).id(), None, error)])
-            }
-            (error, _) => error,
-        })
+        Ok(self.run_or_defer(Waiting::Never).await?.erased)
+    }
+
+    /// Like [`run`](Self::run), but what must wait is deferred. In `Ok`, nothing is refused or owing.
+    pub async fn run_or_defer(&self, waiting: Waiting) -> Result<Settled, Error> {
+        self.settle(waiting, |groups| vec![distinct(&groups)]).await?.remove(0).complete()
+    }
+
+    /// Decides each name by itself, and answers for each in order.
+    pub async fn run_each(&self, waiting: Waiting) -> Result<Vec<Settled>, Error> {
+        self.settle(waiting, |groups| groups).await
     }
 
     pub(crate) fn reason(&self) -> Result<Reason, Error> {
         self.why.clone()
     }
 
-    async fn decide_and_finish(&self, is_begun: &mut bool) -> Result<Vec<Outcome>, Error> {
-        let (targets, entries) = 'decided: {
-            for _ in 0..Scopes::MAX_ATTEMPTS {
-                let plan = self.plan().await?;
-                plan.blocker().cloned().map_or(Ok(()), Err)?;
-                if let Some(entries) = self.decide(&plan.targets, is_begun).await? {
-                    break 'decided (plan.targets, entries);
-                }
-            }
-            return Err(Error::contended());
+    async fn settle(
+        &self,
+        waiting: Waiting,
+        regroup: fn(Vec<Group>) -> Vec<Group>,
+    ) -> Result<Vec<Settled>, Error> {
+        let may_go = |target: &Target| match waiting {
+            Waiting::Never => target.blocker().is_none(),
+            _ => target.can_wait(),
         };
-        let receipts = finish::finish(&self.scopes, &entries).await?;
-        let outcomes = targets.into_iter().zip(receipts);
-        Ok(outcomes.map(|(target, receipt)| Outcome { target, receipt }).collect())
+        for _ in 0..Scopes::MAX_ATTEMPTS {
+            let groups = regroup(self.survey().await?);
+            let accepted = distinct(groups.iter().filter(|group| group.iter().all(may_go)));
+            let Some(decided) = self.decide(&accepted, waiting).await? else { continue };
+            if !decided.deferrals.is_empty() {
+                let told = self.scopes.enforce(&decided.deferrals).await;
+                told.map_err(|error| in_doubt(&accepted, &error))?;
+            }
+            let ends: HashMap<ScopeId, _> =
+                finish::finish_each(&self.scopes, &decided.erasures).await;
+            let settle = |group: Group| {
+                let mut settled = Settled::default();
+                if !group.iter().all(may_go) {
+                    return Settled { refused: group, ..settled };
+                }
+                for target in group {
+                    match ends.get(&target.id) {
+                        Some(Ok(receipt)) => {
+                            settled.erased.push(Outcome { target, receipt: receipt.clone() })
+                        }
+                        Some(Err(owing)) => settled.owing.extend(owing.iter().cloned()),
+                        None => settled.deferred.push(target),
+                    }
+                }
+                settled
+            };
+            return Ok(groups.into_iter().map(settle).collect());
+        }
+        Err(Error::contended())
     }
 
-    /// Each target's entry in the ledger, old or new. `None` if a scope changed after the plan.
-    async fn decide(
-        &self,
-        targets: &[Target],
-        is_begun: &mut bool,
-    ) -> Result<Option<Vec<LedgerEntry>>, Error> {
-        let (why, mut entries) = (self.reason()?, Vec::with_capacity(targets.len()));
-        for targets in targets.chunks(Scopes::DECISIONS_PER_COMMIT) {
-            let (mut earlier, mut decisions) = (Vec::new(), Vec::new());
-            for target in targets {
-                earlier.push(self.earlier_entry(target).await?);
-                if let Some(None) = earlier.last() {
-                    let life = (target.id, target.kind().clone(), target.revision());
-                    let decision = self.scopes.decision(Act::Erase, life, &why);
-                    decisions.push((decision, target.state.clone()));
-                }
+    /// `None` if something changed after the survey.
+    async fn decide(&self, targets: &[Target], waiting: Waiting) -> Result<Option<Decided>, Error> {
+        let (why, now) = (self.reason()?, self.scopes.now());
+        let (mut decisions, mut decided) = (Decisions::default(), Decided::default());
+        let grace = if let Waiting::Grace(grace) = waiting { Some(grace.after(now)) } else { None };
+        for target in targets {
+            if let Some(entry) = self.earlier_entry(target).await? {
+                decided.erasures.push(entry);
+            } else if let (Ok(clearance), None) = (&target.clearance, grace) {
+                decisions.erase(&self.scopes, clearance.clone(), target.kind.clone(), &why);
+            // After a grace period the cascade is followed anew, so cancelling its root cancels it.
+            } else if grace.is_none() || !matches!(target.reached, Reached::With(_)) {
+                self.defer(target, grace.unwrap_or(now), &mut decisions).await?;
             }
-            let seqs = match decisions.is_empty() {
-                true => Ok(Some(Vec::new())),
-                false => self.scopes.decide(decisions).await,
-            };
-            *is_begun |= match &seqs {
-                Ok(seqs) => seqs.is_some(),
-                Err(error) => error.may_have_landed(),
-            };
-            let Some(seqs) = seqs? else { return Ok(None) };
-            let mut new = self.scopes.ledger_entries(&seqs).await?.into_iter();
-            entries.extend(earlier.into_iter().filter_map(|entry| entry.or_else(|| new.next())));
         }
-        Ok(Some(entries))
+        let seqs = self.scopes.decide(decisions).await;
+        let seqs =
+            seqs.map_err(|it| if it.may_have_landed() { in_doubt(targets, &it) } else { it })?;
+        let Some(seqs) = seqs else { return Ok(None) };
+        for entry in self.scopes.ledger_entries(&seqs).await.map_err(|it| in_doubt(targets, &it))? {
+            match entry.decision().act {
+                Act::Erase => decided.erasures.push(entry),
+                _ => decided.deferrals.push(entry),
+            }
+        }
+        Ok(Some(decided))
+    }
+
+    /// A request that is already waiting stands, unless this one would run sooner.
+    async fn defer(
+        &self,
+        target: &Target,
+        not_before: Timestamp,
+        decisions: &mut Decisions,
+    ) -> Result<(), Error> {
+        let state = target.scope.state.as_ref();
+        let earlier =
+            self.scopes.ledger_entries(state.and_then(|it| it.request).as_slice()).await?;
+        if let Some(Act::Defer { not_before: earlier, .. }) =
+            earlier.first().map(|it| &it.decision().act)
+            && *earlier <= not_before
+        {
+            return Ok(());
+        }
+        let act = Act::Defer { turn: state.map_or(0, |it| it.request_turn) + 1, not_before };
+        let decision = self.scopes.decision(act, target.scope.life(&target.kind), &self.reason()?);
+        decisions.add(decision, state.cloned())
     }
 
     /// The signed decision behind a row that says "erased". The row alone is not believed.
     async fn earlier_entry(&self, target: &Target) -> Result<Option<LedgerEntry>, Error> {
-        let state = target.state.as_ref().filter(|_| target.standing == Standing::Erased);
+        let state = target.scope.state.as_ref().filter(|_| target.standing == Standing::Erased);
         let Some(state) = state else { return Ok(None) };
         let entries = self.scopes.ledger(state.erased_by).await?.page_len(1).next_page().await?;
         Ok(entries.into_iter().find(|entry| {
             let decision = entry.decision();
-            (decision.act, decision.scope, decision.revision)
-                == (Act::Erase, target.id, target.revision())
+            (&decision.act, decision.scope, decision.revision)
+                == (&Act::Erase, target.id, target.revision())
         }))
     }
+}
+
+/// A failure after the decision may have landed.
+fn in_doubt(targets: &[Target], error: &Error) -> Error {
+    let owing: Vec<_> = targets.iter().map(|target| Owing::new(target.id, None, error)).collect();
+    finish::log_incomplete(&owing);
+    Error::Incomplete(owing)
 }

@@ -1,15 +1,25 @@
 #![doc = include_str!("../README.md")]
 
 mod allow;
+mod deferred;
 mod erase;
 mod finish;
+mod hold;
+mod kept;
 mod plan;
 mod receipt;
 mod reconcile;
+mod resolve;
+mod retention;
 
 pub use allow::{Allowed, allow};
-pub use erase::{CaseVariants, Erase, Outcome};
-pub use finish::{finish_owed, owed};
-pub use plan::{Plan, Standing, Target};
-pub use receipt::{Attestation, DestroyedKeys, LedgerMark, Receipt, receipts_of};
+pub use deferred::{cancel, run_deferred};
+pub use erase::{Erase, Outcome, Settled, Waiting};
+pub use finish::finish_owed;
+pub use hold::{PlaceHold, Placed};
+pub use kept::{ReceiptList, named_receipts_of, receipts_of, write_receipts};
+pub use plan::{Plan, Reached, Target};
+pub use receipt::{Attestation, DestroyedKeys, LedgerMark, Receipt};
 pub use reconcile::{Reconciled, reconcile};
+pub use resolve::{CaseVariants, Standing};
+pub use retention::{Fate, Retained, Retention, RetentionReport};

@@ -1,29 +1,30 @@
 //! What an erasure would reach, and what stops it. A dry run and the erasure both use this.
 
-use crate::{CaseVariants, Erase, receipt};
+use crate::erase::Roots;
+use crate::resolve::Meant;
+use crate::{Erase, Standing, receipt};
 use foldhash::HashSet;
-use futures_util::stream::{self, StreamExt, TryStreamExt};
+use shredlog_retention::Verdict;
 use shredlog_scopes::rows::ScopeState;
-use shredlog_scopes::{Error, Located, Named, Reason};
+use shredlog_scopes::{Clearance, Decisions, Error, HoldCheck, Located, Reason};
 use shredlog_tenancy::{Kind, Revision, Scope, ScopeId};
-
-/// How many scans for case variants are in flight at once.
-const SCANS_IN_FLIGHT: usize = 8;
 
 /// What an erasure would do. Making it changes nothing.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Plan {
-    /// Each scope once, in the order asked, with any case variants after the name that they match.
+    /// Each scope once, in the order asked. Case variants and a cascade follow the name that they
+    /// were reached from.
     pub targets: Vec<Target>,
     /// The rings whose keys would be destroyed.
     pub rings: Vec<String>,
 }
 
 impl Plan {
-    /// The first thing that stops the erasure. While there is one, nothing at all is erased.
+    /// The first thing that stops the erasure. While there is one, nothing at all is erased, unless
+    /// the rest is deferred.
     pub fn blocker(&self) -> Option<&Error> {
-        self.targets.iter().find_map(|target| target.blocker.as_ref())
+        self.targets.iter().find_map(Target::blocker)
     }
 }
 
@@ -31,129 +32,208 @@ impl Plan {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Target {
-    /// The name that was asked for. It may be an alias.
-    pub asked: Scope,
-    /// Whether this is another scope, whose name differs from that one only by case.
-    pub is_case_variant: bool,
+    /// The name that was asked for, which may be an alias. `None` in retention and deferred erasures.
+    pub asked: Option<Scope>,
+    /// How it was reached from there.
+    pub reached: Reached,
     /// The scope's pseudonym.
     pub id: ScopeId,
+    /// The part of its name before the colon.
+    pub kind: Kind,
     /// Whether it is live, erased or unknown.
     pub standing: Standing,
-    /// What keeps it from being erased now.
-    pub blocker: Option<Error>,
-    pub(crate) state: Option<ScopeState>,
+    pub(crate) scope: Located,
+    pub(crate) clearance: Result<Clearance, Error>,
 }
 
-/// What a scope is before its erasure.
+/// How an erasure reaches a scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Standing {
-    /// It has a key, or may get one.
-    Live,
-    /// It was erased before. Erasing it again checks that its keys are gone.
-    Erased,
-    /// Neither the data nor the keys have seen it.
-    Unknown,
+pub enum Reached {
+    /// It was asked for.
+    Directly,
+    /// Its name differs from the one asked only by case.
+    AsCaseVariant,
+    /// It was declared erased with this scope.
+    With(ScopeId),
 }
 
 impl Target {
-    fn new(asked: &Named, Located { id, state, .. }: Located, is_case_variant: bool) -> Self {
-        let standing = match &state {
-            Some(state) if state.fence.is_erased() => Standing::Erased,
-            Some(_) => Standing::Live,
-            None => Standing::Unknown,
-        };
-        Self { asked: asked.scope().clone(), is_case_variant, id, standing, blocker: None, state }
-    }
-
-    /// The part of its name before the colon.
-    pub fn kind(&self) -> &Kind {
-        self.state.as_ref().map_or(self.asked.kind(), |state| &state.kind)
+    /// What keeps it from being erased now.
+    pub fn blocker(&self) -> Option<&Error> {
+        self.clearance.as_ref().err()
     }
 
     /// The life that would be erased, with all before it.
     pub fn revision(&self) -> Revision {
-        self.state.as_ref().map_or(Revision::FIRST, |state| state.fence.revision())
+        self.scope.revision()
+    }
+
+    /// Whether the data knows it. If not, only the keys do: its first write failed, or the data was
+    /// restored from before it.
+    pub fn is_in_data(&self) -> bool {
+        self.scope.state.is_some()
     }
 
     /// How many sealed streams it owns.
     pub fn streams(&self) -> u64 {
-        self.state.as_ref().map_or(0, |state| state.streams)
+        self.count(|state| state.streams)
     }
 
     /// How many other scopes' streams hold its fields.
     pub fn linked_streams(&self) -> u64 {
-        self.state.as_ref().map_or(0, |state| state.links)
+        self.count(|state| state.links)
     }
 
     /// How many aliases are fenced with it.
     pub fn aliases(&self) -> u64 {
-        self.state.as_ref().map_or(0, |state| state.aliases)
+        self.count(|state| state.aliases)
     }
 
     /// What the erasure would not reach.
     pub fn remains(&self) -> Vec<String> {
-        receipt::remains(self.state.as_ref())
+        receipt::remains(self.scope.state.as_ref())
     }
+
+    /// Whether what stops it can end: a hold, a minimum, or its being open.
+    pub fn can_wait(&self) -> bool {
+        matches!(self.blocker(), None | Some(Error::Held { .. } | Error::MustKeep(_)))
+    }
+
+    fn count(&self, of: impl Fn(&ScopeState) -> u64) -> u64 {
+        self.scope.state.as_ref().map_or(0, of)
+    }
+}
+
+/// The scopes that one name or one root leads to. It is empty for a root that no longer qualifies.
+pub(crate) type Group = Vec<Target>;
+
+/// Each scope once. One that several groups reach is blocked if any of them found it so.
+pub(crate) fn distinct<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<Target> {
+    let (targets, mut seen) = (Vec::from_iter(groups.into_iter().flatten()), HashSet::default());
+    let blocked: HashSet<ScopeId> =
+        targets.iter().filter(|it| it.blocker().is_some()).map(|it| it.id).collect();
+    let stands_for_all =
+        |it: &&Target| it.blocker().is_some() == blocked.contains(&it.id) && seen.insert(it.id);
+    targets.into_iter().filter(stands_for_all).cloned().collect()
 }
 
 impl Erase {
     /// A dry run.
     pub async fn plan(&self) -> Result<Plan, Error> {
-        let why = self.reason()?;
-        self.scopes.check_reconciled().await?;
-        let names: Vec<Named> = self.asked.iter().map(|scope| self.scopes.name(scope)).collect();
-        let located = self.scopes.locate(&names).await?;
-        let variants: Vec<_> = names.iter().map(|name| self.scopes.case_variants(name)).collect();
-        let variants: Vec<_> =
-            stream::iter(variants).buffered(SCANS_IN_FLIGHT).try_collect().await?;
-
-        let asked: HashSet<ScopeId> = located.iter().map(|scope| scope.id).collect();
-        let mut targets = Vec::with_capacity(names.len());
-        for ((name, located), variants) in names.iter().zip(located).zip(variants) {
-            let others = variants.into_iter().filter(|variant| !asked.contains(&variant.id));
-            let others = others.map(|variant| Target::new(name, variant, true)).collect();
-            targets.extend(self.settle(Target::new(name, located, false), others).await?);
-        }
-        let mut seen = HashSet::default();
-        targets.retain(|target| seen.insert(target.id) || target.blocker.is_some());
-        self.asked.iter().try_for_each(|scope| why.check_hides(scope))?;
-        for target in &targets {
-            self.check_other_names(target, &why).await?;
-        }
-        Ok(Plan { targets, rings: self.scopes.rings().await? })
+        Ok(Plan { targets: distinct(&self.survey().await?), rings: self.scopes.rings().await? })
     }
 
-    /// The targets that one name stands for.
-    async fn settle(&self, mut exact: Target, variants: Vec<Target>) -> Result<Vec<Target>, Error> {
-        // Restored data may have lost a scope whose key, and whose data elsewhere, still exist.
-        if exact.standing == Standing::Unknown && self.scopes.has_keys(&[exact.id]).await?[0] {
-            exact.standing = Standing::Live;
-        }
-        let count = variants.iter().filter(|variant| variant.standing == Standing::Live).count();
-        let included = match self.case_variants {
-            Some(CaseVariants::Include) => variants,
-            _ => Vec::new(),
-        };
-        if count > 0 && self.case_variants.is_none() {
-            exact.blocker = Some(Error::CaseVariants { count });
-        } else if exact.standing == Standing::Unknown && !self.fences_unknown {
-            if !included.is_empty() {
-                return Ok(included);
+    /// A dry run of [`run_each`](Self::run_each): the scopes that each name would reach.
+    pub async fn plan_each(&self) -> Result<Vec<Vec<Target>>, Error> {
+        self.survey().await
+    }
+
+    /// A group for each root, in order.
+    pub(crate) async fn survey(&self) -> Result<Vec<Group>, Error> {
+        let (why, check) = (self.reason()?, self.scopes.hold_check().await?);
+        let mut groups = Vec::new();
+        for (asked, meant) in self.find_roots(&why).await? {
+            let group = self.reach(&check, asked, meant).await?;
+            for target in group.iter().filter(|it| it.standing == Standing::Live) {
+                // The name that was asked for is checked already.
+                if target.aliases() > 0 || (asked.is_some() && target.reached != Reached::Directly)
+                {
+                    self.scopes.check_hides_names(&why, target.id).await?;
+                }
             }
-            exact.blocker = Some(Error::NotFound(format!(
-                "this tenant has never seen a {} of that name; nothing was erased",
-                exact.kind()
-            )));
+            groups.push(group);
         }
-        Ok([exact].into_iter().chain(included).collect())
+        Ok(groups)
     }
 
-    /// The reason must hide the names that only the store knows, too.
-    async fn check_other_names(&self, target: &Target, why: &Reason) -> Result<(), Error> {
-        if target.standing != Standing::Live || target.aliases() == 0 {
-            return Ok(());
+    async fn find_roots(&self, why: &Reason) -> Result<Vec<(Option<&Scope>, Vec<Meant>)>, Error> {
+        let by_id = |located: Vec<Located>, qualifies: &dyn Fn(&ScopeState) -> bool| {
+            let root = |scope: Located| {
+                let is_root = !scope.is_erased() && scope.state.as_ref().is_some_and(qualifies);
+                let meant =
+                    Meant { scope, standing: Standing::Live, is_case_variant: false, doubt: None };
+                (None, Vec::from_iter(is_root.then_some(meant)))
+            };
+            located.into_iter().map(root).collect()
+        };
+        Ok(match &self.roots {
+            Roots::Named(asked) => {
+                asked.iter().try_for_each(|scope| why.check_hides(scope))?;
+                let meant = self.leniency.resolve(&self.scopes, asked).await?;
+                asked.iter().map(Some).zip(meant).collect()
+            }
+            Roots::Due(ids, policy, now) => by_id(self.scopes.located(ids).await?, &|state| {
+                policy.verdict(state.facts(), *now) == Verdict::Due
+            }),
+            Roots::Deferred(id, seq) => {
+                by_id(self.scopes.located(&[*id]).await?, &|state| state.request == Some(*seq))
+            }
+        })
+    }
+
+    /// The roots, and all that is erased with them, to any depth.
+    async fn reach(
+        &self,
+        check: &HoldCheck,
+        asked: Option<&Scope>,
+        meant: Vec<Meant>,
+    ) -> Result<Group, Error> {
+        let (mut group, mut seen) = (Vec::new(), HashSet::default());
+        // A retry of an old erasure must not reach what has come to life since.
+        let is_retry = meant.iter().all(|root| root.standing == Standing::Erased);
+        for Meant { scope, standing, is_case_variant, doubt } in meant {
+            let reached = if is_case_variant { Reached::AsCaseVariant } else { Reached::Directly };
+            seen.insert(scope.id);
+            let target = self.target(check, asked, scope, reached).await?;
+            group.push(Target {
+                standing,
+                clearance: doubt.map_or(target.clearance, Err),
+                ..target
+            });
         }
-        self.scopes.check_hides_names(why, &target.asked, target.id).await
+        let mut next = 0;
+        while let Some(parent) = group.get(next).map(|target| target.scope.clone()) {
+            let mut children = self.scopes.children(&parent);
+            while let Some(page) = children.next_page().await? {
+                for child in page {
+                    if (!is_retry || child.is_erased()) && seen.insert(child.id) {
+                        group.push(
+                            self.target(check, asked, child, Reached::With(parent.id)).await?,
+                        );
+                    }
+                }
+                if group.len() > Decisions::MAX {
+                    return Err(Error::invalid("one erasure reaches at most 10,000 scopes"));
+                }
+            }
+            next += 1;
+        }
+        Ok(group)
+    }
+
+    async fn target(
+        &self,
+        check: &HoldCheck,
+        asked: Option<&Scope>,
+        scope: Located,
+        reached: Reached,
+    ) -> Result<Target, Error> {
+        let state = scope.state.as_ref();
+        let kind = state
+            .map(|it| &it.kind)
+            .or(asked.map(Scope::kind))
+            .cloned()
+            .unwrap_or_else(Kind::subject);
+        let must_keep = state.filter(|_| !scope.is_erased());
+        let must_keep = must_keep.and_then(|it| {
+            self.scopes.settings().retention.must_keep(it.facts(), self.scopes.now())
+        });
+        let clearance = match check.clear_erasure(&scope).await {
+            held @ Err(Error::Held { .. }) => held,
+            cleared => must_keep.map_or(Ok(cleared?), |why| Err(why.into())),
+        };
+        let (asked, standing) = (asked.cloned(), Standing::of(&scope));
+        Ok(Target { asked, reached, id: scope.id, kind, standing, scope, clearance })
     }
 }

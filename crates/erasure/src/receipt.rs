@@ -3,15 +3,14 @@
 use serde::{Deserialize, Serialize};
 use shredlog_fence::Destruction;
 use shredlog_keyring::Finality;
-use shredlog_scopes::rows::{self, ScopeState, tag};
-use shredlog_scopes::{Act, Actor, Decision, Error, LedgerEntry, Scopes, Signed, Statement};
-use shredlog_store::{Key, KeyRange};
-use shredlog_tenancy::{Kind, Revision, Scope, ScopeId, TenantId, Timestamp};
+use shredlog_scopes::rows::ScopeState;
+use shredlog_scopes::{Act, Actor, Decision, LedgerEntry, Scopes, Signed, Statement};
+use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp};
 
 /// A signed [`Attestation`]. Anyone with the tenant's public key can check it offline.
 pub type Receipt = Signed<Attestation>;
 
-/// What an erasure destroyed, for whom and why, and what remains. It names no person.
+/// What an erasure destroyed, for whom and why, and what remains.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -22,6 +21,9 @@ pub struct Attestation {
     pub tenant_id: TenantId,
     /// The erased scope's pseudonym.
     pub scope: ScopeId,
+    /// Its name, only in a copy that was issued for the person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// The part of its name before the colon.
     pub kind: Kind,
     /// The keys of this life of the scope, and of all before it, are destroyed.
@@ -89,6 +91,7 @@ impl Attestation {
             tenant: scopes.tenant_name().to_string(),
             tenant_id: tenant,
             scope,
+            name: None,
             kind,
             revision,
             erased_at: at,
@@ -147,25 +150,4 @@ pub(crate) fn remains(state: Option<&ScopeState>) -> Vec<String> {
             .to_owned(),
         "Copies made by other means, such as the files that were imported.".to_owned(),
     ]
-}
-
-pub(crate) fn receipt_row(decision: &Decision) -> Key {
-    rows::revision_key(tag::RECEIPT, decision.scope, decision.revision)
-}
-
-/// The receipts that are kept for a scope or an alias, oldest first. Each is checked.
-pub async fn receipts_of(scopes: &Scopes, scope: &Scope) -> Result<Vec<Receipt>, Error> {
-    let id = scopes.locate(&[scopes.name(scope)]).await?[0].id;
-    let mut range = KeyRange::prefix(&rows::key(tag::RECEIPT, &[id.as_bytes()]));
-    let rows = scopes.view().next_page(&mut range).await?;
-    rows.iter().map(|row| read_stored(scopes, &row.key, &row.value)).collect()
-}
-
-/// A stored receipt, which must be the tenant's, and the one that belongs at `key`.
-pub(crate) fn read_stored(scopes: &Scopes, key: &[u8], json: &[u8]) -> Result<Receipt, Error> {
-    let receipt = Receipt::from_json(json)?;
-    match receipt_row(&receipt.verify(&scopes.public_key())?.decision()) == key {
-        true => Ok(receipt),
-        false => Err(Error::BadSignature(Attestation::WHAT)),
-    }
 }

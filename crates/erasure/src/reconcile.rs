@@ -1,5 +1,5 @@
 use crate::{Receipt, finish_owed};
-use shredlog_scopes::{Error, Scopes};
+use shredlog_scopes::{Error, Merged, Scopes};
 
 /// What a repair did.
 #[derive(Clone, Debug)]
@@ -9,6 +9,8 @@ pub struct Reconciled {
     pub erasures: u64,
     /// How many permissions for a new key the data lacked.
     pub allowances: u64,
+    /// How many other acts it lacked: holds, releases, edges, closings and deferrals.
+    pub other_acts: u64,
     /// The receipts of the erasures that it finished.
     pub receipts: Vec<Receipt>,
 }
@@ -23,5 +25,6 @@ pub async fn reconcile(scopes: &Scopes, receipts: &[Receipt]) -> Result<Reconcil
     let known = receipts.iter().map(|receipt| Ok(receipt.verify(&key)?.decision()));
     let merged = scopes.merge(&known.collect::<Result<Vec<_>, Error>>()?).await?;
     let receipts = finish_owed(scopes).await?;
-    Ok(Reconciled { erasures: merged.erasures, allowances: merged.allowances, receipts })
+    let Merged { erasures, allowances, other_acts, .. } = merged;
+    Ok(Reconciled { erasures, allowances, other_acts, receipts })
 }

@@ -22,6 +22,11 @@ impl Mark {
         Ok(Self { values: values.parse()?, kind, owner: Path::owner(owner)? })
     }
 
+    /// The same paths, with an owner of this kind.
+    pub fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
     /// The path of the marked values.
     pub fn values(&self) -> &Path {
         &self.values

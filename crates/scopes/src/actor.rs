@@ -71,6 +71,11 @@ impl Reason {
         Ok(Self { actor, text: text.to_owned() })
     }
 
+    /// For an act that states no reason.
+    pub fn unstated(actor: Actor) -> Result<Self, Error> {
+        Ok(Self { text: String::new(), ..Self::new(actor, "none")? })
+    }
+
     /// Who asks.
     pub fn actor(&self) -> &Actor {
         &self.actor
@@ -88,7 +93,7 @@ impl Reason {
             return Ok(());
         }
         for (what, text) in [("reason", &*self.text), ("actor", self.actor.name())] {
-            if fold_case(Name::new(text)?.as_str()).contains(&name) {
+            if !text.is_empty() && fold_case(Name::new(text)?.as_str()).contains(&name) {
                 return Err(Error::invalid(format!(
                     "the {what} holds the scope's name or an alias, and would outlive the erasure; \
                      give a request number or a role instead"

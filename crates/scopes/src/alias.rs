@@ -50,13 +50,13 @@ impl Scopes {
     /// Frees an alias for another use, as an act of the ledger. Its scope may be erased or live.
     pub async fn free_alias(&self, alias: &Scope, why: &Reason) -> Result<(), Error> {
         why.check_hides(alias)?;
-        let alias = self.name(alias);
-        let choose = |Located { id, state }: &Located| {
-            let state = state.as_ref().filter(|_| *id != alias.id);
+        let alias = self.name(alias).id;
+        let choose = move |it: Located| async move {
+            let state = it.state.as_ref().filter(|_| it.id != alias);
             let state = state.ok_or_else(|| Error::NotFound("there is no such alias".into()))?;
-            let scope = (*id, state.kind.clone(), state.fence.revision());
-            Ok(Some(self.decision(Act::FreeAlias(alias.id), scope, why)))
+            let act = Act::FreeAlias { turn: state.alias_turn + 1, alias };
+            Ok(Some(self.decision(act, it.life(&state.kind), why)))
         };
-        self.act(&alias, choose).await.map(drop)
+        self.act(alias, choose).await.map(drop)
     }
 }

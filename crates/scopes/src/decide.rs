@@ -1,38 +1,92 @@
-//! Committing decisions: the scope's row, the ledger entry and what is owed change together.
+//! Committing decisions: the rows, the ledger entry and what is owed change together.
 
-use crate::rows::{self, ScopeRow, ScopeState, TENANT_KEY, TenantRow, name_key, scope_key, tag};
-use crate::{Act, Decision, Error, LedgerEntry, Located, Named, Scopes, ledger};
-use shredlog_fence::Erasure;
+use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, scope_key, tag};
+use crate::{Act, Clearance, Decision, Error, LedgerEntry, Located, Reason, Scopes, ledger};
 use shredlog_journal::{Appends, Expect};
-use shredlog_store::{Key, KeyRange, Txn, row};
+use shredlog_store::{KeyRange, Txn, row};
+use shredlog_tenancy::{Kind, ScopeId};
 use std::sync::atomic::Ordering::SeqCst;
 
-impl Scopes {
-    /// The most decisions in one commit.
-    pub const DECISIONS_PER_COMMIT: usize = 1024;
+/// Each act is kept in its scope's entry of the register, which must have room left for erasures.
+const MAX_ACTS_LEN: u64 = 96 << 10;
 
-    /// Commits each decision, if every scope still has the fence and the aliases of the state that
-    /// it was based on. Gives their numbers in the ledger, or `None` if the caller must look again.
+/// Decisions that land together, or not at all.
+#[derive(Debug, Default)]
+pub struct Decisions {
+    decisions: Vec<Decision>,
+    clearances: Vec<Clearance>,
+    /// The state that each other decision was based on.
+    bases: Vec<(ScopeId, Option<ScopeState>)>,
+}
+
+impl Decisions {
+    /// The most decisions in one commit.
+    pub const MAX: usize = 10_000;
+
+    /// Adds an erasure. There is no other way to one, so none skips the check for holds.
+    pub fn erase(&mut self, scopes: &Scopes, clearance: Clearance, kind: Kind, why: &Reason) {
+        let (scope, revision) = clearance.life();
+        self.decisions.push(scopes.decision(Act::Erase, (scope, kind, revision), why));
+        self.clearances.push(clearance);
+    }
+
+    /// Adds an act that destroys nothing, for a scope that was seen in `state`.
+    pub fn add(&mut self, decision: Decision, state: Option<ScopeState>) -> Result<(), Error> {
+        let is_optional =
+            !matches!(decision.act, Act::Allow | Act::Release(_) | Act::Cancel { .. });
+        if decision.act == Act::Erase {
+            return Err(Error::invalid("an erasure needs a clearance"));
+        }
+        if is_optional && state.as_ref().is_some_and(|state| state.acts_len > MAX_ACTS_LEN) {
+            return Err(Error::Refused(
+                "the scope's acts in the ledger are over the limit of 96 KiB".into(),
+            ));
+        }
+        self.bases.push((decision.scope, state));
+        self.decisions.push(decision);
+        Ok(())
+    }
+}
+
+/// Whether the scope's row still shows the acts and the aliases of `seen`.
+pub(crate) fn is_as_seen(
+    txn: &Txn,
+    scope: ScopeId,
+    seen: Option<&ScopeState>,
+) -> Result<bool, Error> {
+    Ok(match (ScopeRow::decode(txn.get(&scope_key(scope)))?, seen) {
+        (None, None) => true,
+        (Some(ScopeRow::Scope(now)), Some(seen)) => {
+            (now.acts_len, now.aliases) == (seen.acts_len, seen.aliases)
+        }
+        _ => false,
+    })
+}
+
+impl Scopes {
+    /// How many entries of the ledger are worked on at a time.
+    pub const DECISIONS_PER_STEP: usize = 1024;
+
+    /// Commits the decisions, if all that they were based on still holds. Gives their numbers in the
+    /// ledger, or `None` if the caller must look again.
     ///
     /// From here on an erasure cannot be undone, and any process can finish it.
-    pub async fn decide(
-        &self,
-        decisions: Vec<(Decision, Option<ScopeState>)>,
-    ) -> Result<Option<Vec<u64>>, Error> {
-        let basis = |state: &ScopeState| (state.fence.clone(), state.aliases);
-        let expected: Vec<_> = (decisions.iter())
-            .map(|(decision, state)| (scope_key(decision.scope), state.as_ref().map(basis)))
-            .collect();
-        let decisions = decisions.into_iter().map(|(decision, _)| decision).collect();
+    pub async fn decide(&self, decisions: Decisions) -> Result<Option<Vec<u64>>, Error> {
+        let Decisions { decisions, clearances, bases } = decisions;
+        if decisions.len() > Decisions::MAX {
+            return Err(Error::invalid("one erasure reaches at most 10,000 scopes; split it"));
+        }
+        let parent =
+            |it: &Decision| if let Act::Link { with, .. } = it.act { Some(with) } else { None };
+        let parents: Vec<ScopeId> = decisions.iter().filter_map(parent).collect();
         self.commit_decisions(decisions, move |txn| {
-            for (key, expected) in &expected {
-                match (ScopeRow::decode(txn.get(key))?, expected) {
-                    (None, None) => {}
-                    (Some(ScopeRow::Scope(state)), Some(was)) if basis(&state) == *was => {}
-                    _ => return Ok(false),
-                }
+            for parent in &parents {
+                let state = ScopeState::decode(txn.get(&scope_key(*parent)))?;
+                state.iter().try_for_each(|state| state.check_live(*parent))?;
             }
-            Ok(true)
+            let others = bases.iter().map(|(scope, seen)| is_as_seen(txn, *scope, seen.as_ref()));
+            let mut checks = clearances.iter().map(|it| it.is_current(txn)).chain(others);
+            checks.find(|holds| *holds != Ok(true)).unwrap_or(Ok(true))
         })
         .await
     }
@@ -42,11 +96,14 @@ impl Scopes {
         decisions: Vec<Decision>,
         still_holds: impl Fn(&Txn) -> Result<bool, Error> + Send + 'static,
     ) -> Result<Option<Vec<u64>>, Error> {
+        if decisions.is_empty() {
+            return Ok(Some(Vec::new()));
+        }
         let drafts = decisions.iter().map(|decision| ledger::draft(&self.sign(decision.clone())));
         let appends = Appends::new().add(ledger::stream(), Expect::Any, drafts);
         let mut reads = appends.prepare()?;
         reads.push(TENANT_KEY);
-        reads.extend(decisions.iter().flat_map(rows_read_by));
+        reads.extend(decisions.iter().flat_map(Decision::rows));
         let (scopes, epoch) = (self.clone(), self.epoch());
         let commit = self.journal().committer().transact(reads, move |txn| {
             let stored_epoch = TenantRow::decode(txn.get(&TENANT_KEY))?.epoch;
@@ -56,7 +113,7 @@ impl Scopes {
             let last = appends.stage(txn, scopes.now())?[0].version;
             let seqs = last + 1 - decisions.len() as u64..=last;
             for (decision, seq) in decisions.iter().zip(seqs.clone()) {
-                apply(txn, decision, seq)?;
+                decision.apply(txn, seq)?;
             }
             Ok::<_, Error>((epoch, Some(seqs.collect())))
         });
@@ -65,21 +122,27 @@ impl Scopes {
         Ok(seqs)
     }
 
-    /// Decides one act that destroys nothing, and tells the register. `choose` gets the scope as it
-    /// is now, and may find that there is nothing to do.
-    pub async fn act(
+    /// Decides one act that destroys nothing, and tells the register. `name` is a scope's pseudonym
+    /// or an alias's. `choose` gets the scope as it is now, and may find that there is nothing to do.
+    pub async fn act<F>(
         &self,
-        name: &Named,
-        choose: impl Fn(&Located) -> Result<Option<Decision>, Error>,
-    ) -> Result<(Located, Option<LedgerEntry>), Error> {
+        name: ScopeId,
+        choose: impl Fn(Located) -> F,
+    ) -> Result<(Located, Option<LedgerEntry>), Error>
+    where
+        F: Future<Output = Result<Option<Decision>, Error>>,
+    {
         for _ in 0..Self::MAX_ATTEMPTS {
             self.check_reconciled().await?;
-            let located = self.locate(std::slice::from_ref(name)).await?.remove(0);
-            let Some(decision) = choose(&located)? else {
+            let row = self.view().get_one(scope_key(name)).await?;
+            let located = self.follow([(name, row)].into_iter()).await?.remove(0);
+            let Some(decision) = choose(located.clone()).await? else {
                 // An earlier call may have crashed before it told the register.
                 return self.catch_up(&[]).await.map(|()| (located, None));
             };
-            if let Some(seqs) = self.decide(vec![(decision, located.state.clone())]).await? {
+            let mut decisions = Decisions::default();
+            decisions.add(decision, located.state.clone())?;
+            if let Some(seqs) = self.decide(decisions).await? {
                 let mut entries = self.ledger_entries(&seqs).await?;
                 self.enforce(&entries).await?;
                 self.catch_up(&entries).await?;
@@ -89,76 +152,24 @@ impl Scopes {
         Err(Error::contended())
     }
 
-    /// The next erasures that have no receipt yet, from `range`, which starts as
-    /// [`all_owed`](Self::all_owed). Empty at the end.
-    pub async fn next_owed(&self, range: &mut KeyRange) -> Result<Vec<LedgerEntry>, Error> {
-        let rows = self.view().next_page(range).await?;
-        let seqs = rows.iter().map(|owed| row::decode("an owed erasure's row", &owed.value));
-        let mut seqs = seqs.collect::<Result<Vec<u64>, _>>()?;
+    /// The erasures that have no receipt yet, oldest first.
+    pub async fn owed(&self) -> Result<Vec<LedgerEntry>, Error> {
+        self.listed_entries(tag::OWED).await
+    }
+
+    /// The erasures that are deferred, oldest first.
+    pub async fn deferred(&self) -> Result<Vec<LedgerEntry>, Error> {
+        self.listed_entries(tag::DEFERRED).await
+    }
+
+    async fn listed_entries(&self, tag: u8) -> Result<Vec<LedgerEntry>, Error> {
+        let (mut range, mut seqs) = (KeyRange::prefix(&[tag]), Vec::new());
+        while let rows @ [_, ..] = &self.view().next_page(&mut range).await?[..] {
+            for listed in rows {
+                seqs.push(row::decode("a pending erasure's row", &listed.value)?);
+            }
+        }
         seqs.sort_unstable();
         self.ledger_entries(&seqs).await
     }
-
-    /// See [`next_owed`](Self::next_owed).
-    pub fn all_owed() -> KeyRange {
-        KeyRange::prefix(&[tag::OWED])
-    }
-}
-
-impl Decision {
-    /// The row that lists this erasure until it has a receipt.
-    pub fn owed_row(&self) -> Key {
-        rows::revision_key(tag::OWED, self.scope, self.revision)
-    }
-
-    /// Whether `state` already shows it.
-    pub(crate) fn is_in(&self, state: &ScopeState) -> bool {
-        match self.act {
-            Act::Erase => state.fence.erasures().iter().any(|it| it.revision == self.revision),
-            Act::Allow => state.fence.revision() >= self.revision,
-            Act::FreeAlias(_) => true,
-        }
-    }
-}
-
-fn rows_read_by(decision: &Decision) -> impl Iterator<Item = Key> {
-    let alias = match decision.act {
-        Act::FreeAlias(alias) => Some(alias),
-        _ => None,
-    };
-    [decision.scope].into_iter().chain(alias).map(scope_key)
-}
-
-fn apply(txn: &mut Txn, decision: &Decision, seq: u64) -> Result<(), Error> {
-    let key = scope_key(decision.scope);
-    let state = ScopeState::decode(txn.get(&key))?;
-    let mut state = state.unwrap_or_else(|| ScopeState::new(decision.kind.clone()));
-    let before = state.fence.revision();
-    match decision.act {
-        Act::Erase => {
-            let mut erasure: Erasure = decision.erasure();
-            erasure.fingerprint = state.fingerprint.filter(|_| before == decision.revision);
-            state.fence.erase(erasure);
-            if state.fence.erasures().last().is_some_and(|it| it.revision == decision.revision) {
-                state.erased_by = seq;
-            }
-            txn.put(decision.owed_row(), row::encode(&seq));
-        }
-        Act::Allow => state.fence.allow(decision.revision),
-        Act::FreeAlias(alias) => {
-            if let Some(ScopeRow::Alias { target, .. }) =
-                ScopeRow::decode(txn.get(&scope_key(alias)))?
-                && target == decision.scope
-            {
-                txn.delete(scope_key(alias));
-                txn.delete(name_key(target, alias));
-                state.aliases = state.aliases.saturating_sub(1);
-            }
-        }
-    }
-    if state.fence.revision() != before {
-        (state.fingerprint, state.is_named) = (None, false);
-    }
-    txn.put(key, state.encode());
-    Ok(())
 }

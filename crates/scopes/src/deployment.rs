@@ -11,8 +11,10 @@ use shredlog_envelope::random_bytes;
 use shredlog_fence::KeyService;
 use shredlog_journal::{Journal, Sensitivity};
 use shredlog_keyring::Mark;
+use shredlog_retention::Policy;
 use shredlog_store::{Bytes, Committer, Resend, Store, row};
 use shredlog_tenancy::{Clock, SystemClock, TenantId, TenantName};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// What holds for every tenant of a deployment, in this process.
@@ -23,6 +25,10 @@ pub struct Settings {
     pub clock: Arc<dyn Clock>,
     /// Refuses records that are more sensitive.
     pub ceiling: Option<Sensitivity>,
+    /// What is due, and what may not be erased yet.
+    pub retention: Policy,
+    /// A folder that every receipt is written to as well.
+    pub receipts: Option<PathBuf>,
     /// The keys serve one store alone, as a key folder does. A second store is then not created
     /// beside them, since that is what a mistyped or unmounted data path looks like.
     pub dedicated_keys: bool,
@@ -30,7 +36,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { clock: Arc::new(SystemClock), ceiling: None, dedicated_keys: false }
+        Self {
+            clock: Arc::new(SystemClock),
+            ceiling: None,
+            retention: Policy::default(),
+            receipts: None,
+            dedicated_keys: false,
+        }
     }
 }
 
@@ -89,7 +101,7 @@ impl Deployment {
     pub async fn open_tenant(&self, name: &TenantName) -> Result<Scopes, Error> {
         let (journal, tenant) = tenant_journal(self.store.clone(), name).await?;
         let journal = journal.with_clock(self.settings.clock.clone());
-        Scopes::open(name.clone(), journal, tenant, &self.keys, self.settings.ceiling).await
+        Scopes::open(name.clone(), journal, tenant, &self.keys, self.settings.clone()).await
     }
 
     /// Opens a tenant, after creating it if there is none. Racing calls create one.
@@ -100,7 +112,7 @@ impl Deployment {
             let anchor = Anchor { public_key, seen: Mark::default(), applied: Mark::default() };
             let entry = AnchorEntry { register: self.keys.register().clone(), tenant: id };
             entry.swap(None, &anchor).await?;
-            let tenant = TenantRow { id, public_key, epoch: 0, ceiling: None };
+            let tenant = TenantRow { id, public_key, epoch: 0, ceiling: None, holds: 0, guards: 0 };
             put_if_absent(&self.store, name.clone(), row::encode(&tenant)).await?;
         }
         self.open_tenant(name).await

@@ -6,7 +6,7 @@ use shredlog_envelope::{Envelope, Place};
 use shredlog_fence::{Erased, Fence};
 use shredlog_store::row::FormatError;
 use shredlog_store::{KeyRange, Row};
-use shredlog_tenancy::{Kind, Revision, Scope, ScopeId};
+use shredlog_tenancy::{Kind, Revision, Scope, ScopeId, Timestamp};
 
 /// A scope, as far as it can still be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,15 +28,25 @@ pub struct ScopeInfo {
     pub streams: u64,
     /// How many streams hold its fields.
     pub links: u64,
+    /// When its present life was opened.
+    pub opened_at: Timestamp,
+    /// When it was closed, unless it is open.
+    pub closed_at: Option<Timestamp>,
+    /// How many holds on it stand.
+    pub holds: u64,
+    /// How many scopes are declared erased with it.
+    pub children: u64,
+    /// Whether its erasure is deferred.
+    pub is_deferred: bool,
 }
 
-/// Whether a scope takes writes.
+/// Whether a scope is erased.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ScopeStatus {
-    /// It does.
+    /// It is not.
     Live,
-    /// It does not, until a new key is allowed.
+    /// It is, and takes no writes until a new key is allowed.
     Erased,
 }
 
@@ -52,6 +62,11 @@ impl ScopeInfo {
             erasures: erasures.filter_map(|it| fence.check(id, it.revision).err()).collect(),
             streams: state.streams + state.clear_streams,
             links: state.links,
+            opened_at: state.opened_at,
+            closed_at: state.closed_at,
+            holds: state.holds,
+            children: state.children,
+            is_deferred: state.request.is_some(),
         }
     }
 }
@@ -66,20 +81,25 @@ pub struct ScopeList {
 impl ScopeList {
     /// The next scopes. Empty at the end.
     pub async fn next_page(&mut self) -> Result<Vec<ScopeInfo>, Error> {
-        let mut range = self.range.clone();
-        let mut states = Vec::new();
+        let start = self.range.clone();
+        let scopes = self.next_states().await?;
+        self.scopes.describe(scopes).await.inspect_err(|_| self.range = start)
+    }
+
+    /// Like [`next_page`](Self::next_page), without names, and so without keys.
+    pub async fn next_states(&mut self) -> Result<Vec<Located>, Error> {
+        let (mut range, mut scopes) = (self.range.clone(), Vec::new());
         // A whole page of rows may be aliases.
-        while states.is_empty()
+        while scopes.is_empty()
             && let rows @ [_, ..] = &self.scopes.view().next_page(&mut range).await?[..]
         {
             for Row { key, value } in rows {
-                let id = scope_in(key)?;
-                states.extend(ScopeState::decode(Some(value))?.map(|state| (id, state)));
+                let (id, state) = (scope_in(key)?, ScopeState::decode(Some(value))?);
+                scopes.extend(state.is_some().then_some(Located { id, state }));
             }
         }
-        let infos = self.scopes.describe(states).await?;
         self.range = range;
-        Ok(infos)
+        Ok(scopes)
     }
 }
 
@@ -95,8 +115,8 @@ impl Scopes {
         if state.is_none() && !self.has_keys(&[id]).await?[0] {
             return Ok(None);
         }
-        let state = state.unwrap_or_else(|| ScopeState::new(name.scope.kind().clone()));
-        Ok(self.describe(vec![(id, state)]).await?.pop())
+        let state = state.or_else(|| Some(ScopeState::new(name.scope.kind().clone(), self.now())));
+        Ok(self.describe(vec![Located { id, state }]).await?.pop())
     }
 
     /// Whether the register has an entry for each scope, which restored data may not know.
@@ -130,14 +150,8 @@ impl Scopes {
         Ok(names)
     }
 
-    /// Refuses a reason that holds the name that was `asked` for, or any other name of `scope`.
-    pub async fn check_hides_names(
-        &self,
-        why: &Reason,
-        asked: &Scope,
-        scope: ScopeId,
-    ) -> Result<(), Error> {
-        why.check_hides(asked)?;
+    /// Refuses a reason that holds any name of `scope`.
+    pub async fn check_hides_names(&self, why: &Reason, scope: ScopeId) -> Result<(), Error> {
         match self.names(scope).await {
             Ok(names) => names.iter().try_for_each(|name| why.check_hides(name)),
             // A key that cannot be used must not keep its scope from being erased.
@@ -146,7 +160,9 @@ impl Scopes {
         }
     }
 
-    async fn describe(&self, states: Vec<(ScopeId, ScopeState)>) -> Result<Vec<ScopeInfo>, Error> {
+    /// Describes those of `scopes` that the data has seen.
+    pub async fn describe(&self, scopes: Vec<Located>) -> Result<Vec<ScopeInfo>, Error> {
+        let states: Vec<_> = scopes.into_iter().filter_map(|it| Some((it.id, it.state?))).collect();
         let keys: Vec<_> = states.iter().map(|(id, _)| name_key(*id, *id)).collect();
         let stored = self.view().get(&keys).await?;
         let is_named: Vec<bool> = stored.iter().map(Option::is_some).collect();

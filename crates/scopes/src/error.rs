@@ -2,9 +2,10 @@ use crate::BadRows;
 use shredlog_envelope::EnvelopeError;
 use shredlog_fence::Erased;
 use shredlog_journal::{Finding, Sensitivity};
+use shredlog_retention::MustKeep;
 use shredlog_store::row::FormatError;
 use shredlog_store::{BackendError, BackendErrorKind, Refusal};
-use shredlog_tenancy::{InvalidName, ScopeId, Timestamp};
+use shredlog_tenancy::{InvalidName, Kind, ScopeId, Timestamp};
 use std::fmt;
 
 /// Why a call failed. No variant holds a name, a key or any part of a payload.
@@ -47,6 +48,21 @@ pub enum Error {
     /// The stream takes no more records.
     #[error("the stream is closed")]
     Closed,
+    /// The scope takes no writes until it is opened again.
+    #[error("the scope was closed as of {at}, and takes no writes until it is opened again")]
+    ScopeClosed {
+        /// Since when.
+        at: Timestamp,
+    },
+    /// A legal hold forbids destroying the data. Nothing was destroyed.
+    #[error("a legal hold on scope {by} covers this data")]
+    Held {
+        /// The pseudonym of the held scope, which may be another that shares data with this one.
+        by: ScopeId,
+    },
+    /// The retention rules forbid the erasure for now. Nothing was destroyed.
+    #[error(transparent)]
+    MustKeep(#[from] MustKeep),
     /// A record is more sensitive than the deployment, the tenant or the stream admits.
     #[error("the record is {sensitivity}, which is above the ceiling of {ceiling}")]
     AboveCeiling {
@@ -62,7 +78,9 @@ pub enum Error {
         holder: ScopeId,
     },
     /// Other scopes have the same name but for case, and the erasure does not say what to do.
-    #[error("{count} other name(s) differ from this one only by case; nothing was erased")]
+    #[error(
+        "{count} other name(s) differ from this one only by case or by invisible characters; nothing was changed"
+    )]
     CaseVariants {
         /// How many.
         count: usize,
@@ -158,6 +176,9 @@ impl Error {
             Self::Invalid(_) | Self::Name(_) | Self::Fields(_) => ErrorKind::Invalid,
             Self::Conflict { .. }
             | Self::Closed
+            | Self::ScopeClosed { .. }
+            | Self::Held { .. }
+            | Self::MustKeep(_)
             | Self::AboveCeiling { .. }
             | Self::AliasTaken { .. }
             | Self::CaseVariants { .. }
@@ -188,6 +209,13 @@ impl Error {
     /// An [`Error::Invalid`].
     pub fn invalid(message: impl fmt::Display) -> Self {
         Self::Invalid(message.to_string())
+    }
+
+    /// For a name that leads to no scope.
+    pub fn never_seen(kind: &Kind) -> Self {
+        Self::NotFound(format!(
+            "this tenant has never seen a {kind} of that name; nothing was changed"
+        ))
     }
 
     /// For a loop that lost every race.

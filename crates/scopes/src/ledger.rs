@@ -1,69 +1,10 @@
 //! The tenant's own stream, of signed decisions.
 
-use crate::{Actor, Error, PublicKey, Reason, Scopes, Signed, Statement};
-use serde::{Deserialize, Serialize};
-use shredlog_fence::{Erasure, Raise};
+use crate::{Act, Decision, Error, PublicKey, Reason, Scopes, Signed, Statement};
+use shredlog_fence::Raise;
 use shredlog_journal::{BodyKind, Direction, Draft, Record, StreamCursor, StreamId};
 use shredlog_keyring::Mark;
-use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp};
-
-/// What was done to a scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
-pub enum Act {
-    /// The revision, and all before it, are erased.
-    Erase,
-    /// The revision may have a key.
-    Allow,
-    /// The alias with this pseudonym no longer names the scope.
-    FreeAlias(ScopeId),
-}
-
-impl Act {
-    /// Its name, which is also its record's type.
-    pub fn as_str(&self) -> &'static str {
-        match self {
-            Self::Erase => "erase",
-            Self::Allow => "allow",
-            Self::FreeAlias(_) => "free_alias",
-        }
-    }
-}
-
-/// An act of the lifecycle. It does not name its place in the ledger, so that a repair can append
-/// it again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Decision {
-    /// What was done.
-    pub act: Act,
-    /// In which tenant.
-    pub tenant: TenantId,
-    /// To which scope.
-    pub scope: ScopeId,
-    /// The part of that scope's name before the colon.
-    pub kind: Kind,
-    /// To which life of it.
-    pub revision: Revision,
-    /// When.
-    pub at: Timestamp,
-    /// Who asked.
-    pub actor: Actor,
-    /// Why.
-    pub reason: String,
-}
-
-impl Statement for Decision {
-    const DOMAIN: &'static str = "shredlog/v1/decision";
-    const WHAT: &'static str = "a ledger entry";
-}
-
-impl Decision {
-    pub(crate) fn erasure(&self) -> Erasure {
-        Erasure::new(self.revision, self.at, &self.reason)
-    }
-}
+use shredlog_tenancy::{Kind, Revision, ScopeId};
 
 pub(crate) fn stream() -> StreamId {
     StreamId::new("ledger").expect("a short id")
@@ -114,14 +55,14 @@ impl LedgerEntry {
     }
 
     /// What the register must learn of it.
-    pub(crate) fn raise(&self) -> Option<Raise> {
+    pub(crate) fn raise(&self) -> Raise {
         let decision = self.decision();
         let raise = match decision.act {
             Act::Erase => Raise::erase(decision.scope, decision.erasure()),
-            Act::Allow => Raise::allow(decision.scope, decision.revision),
-            Act::FreeAlias(_) => return None,
+            // For any other act than `Allow` this moves no fence, and only keeps the evidence.
+            _ => Raise::allow(decision.scope, decision.revision),
         };
-        Some(raise.with_evidence(self.signed.to_json().into()))
+        raise.with_evidence(self.signed.to_json().into())
     }
 }
 

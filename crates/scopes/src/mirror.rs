@@ -48,11 +48,9 @@ impl Scopes {
             }
         })
         .await?;
-        let raises: Vec<_> = entries.iter().map(LedgerEntry::raise).collect();
-        let fenced = self.keychain().raise(raises.iter().flatten().cloned().collect()).await?;
-        let mut destructions = self.keychain().destroy(&fenced).await?.into_iter();
-        let answer = |raise: &Option<_>| raise.as_ref().and_then(|_| destructions.next());
-        Ok(raises.iter().map(answer).map(Option::unwrap_or_default).collect())
+        let fenced =
+            self.keychain().raise(entries.iter().map(LedgerEntry::raise).collect()).await?;
+        Ok(self.keychain().destroy(&fenced).await?)
     }
 
     async fn update_anchor(&self, change: impl Fn(&mut Anchor, Mark)) -> Result<(), Error> {

@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 type Life = (ScopeId, Revision);
 
+const KEPT_CIPHERS: usize = 4;
+
 /// Opens the envelopes of one call or one page, and loads their keys in batches. Keeping it for
 /// longer would outlast an erasure.
 #[derive(Debug)]
@@ -25,8 +27,8 @@ pub struct Opener {
 #[derive(Debug)]
 pub struct Pass<'a> {
     keys: &'a HashMap<Life, Result<Arc<ScopeKey>, Error>>,
-    /// The last key used, since a run of envelopes usually shares it.
-    cipher: Option<(Life, Cipher<'a>)>,
+    /// Some of the keys used, expanded, since a run of records usually shares its owner and its parties.
+    ciphers: Vec<(Life, Cipher<'a>)>,
     wanted: HashMap<Life, WrappedKey>,
 }
 
@@ -38,10 +40,14 @@ impl Pass<'_> {
         envelope: &Envelope<'_>,
     ) -> Option<Result<Vec<u8>, Error>> {
         let life = (envelope.scope(), envelope.revision());
-        let cipher = match &self.cipher {
-            Some((last, cipher)) if *last == life => cipher,
-            _ => match self.keys.get(&life) {
-                Some(Ok(key)) => &self.cipher.insert((life, key.cipher())).1,
+        let index = match self.ciphers.iter().position(|(used, _)| *used == life) {
+            Some(index) => index,
+            None => match self.keys.get(&life) {
+                Some(Ok(key)) => {
+                    self.ciphers.truncate(KEPT_CIPHERS - 1);
+                    self.ciphers.push((life, key.cipher()));
+                    self.ciphers.len() - 1
+                }
                 Some(Err(error)) => return Some(Err(error.clone())),
                 None => {
                     self.wanted.entry(life).or_insert_with(|| envelope.wrapped_key());
@@ -49,7 +55,7 @@ impl Pass<'_> {
                 }
             },
         };
-        Some(cipher.open_parsed(place, envelope).map_err(Error::from))
+        Some(self.ciphers[index].1.open_parsed(place, envelope).map_err(Error::from))
     }
 }
 
@@ -76,21 +82,24 @@ impl Opener {
         mut attempt: impl FnMut(&mut Pass<'_>, &I) -> Option<T>,
     ) -> Result<Vec<T>, Error> {
         let mut answers: Vec<Option<T>> = items.iter().map(|_| None).collect();
-        loop {
-            let wanted = {
-                let mut pass = Pass { keys: &self.keys, cipher: None, wanted: HashMap::default() };
-                for (item, answer) in items.iter().zip(&mut answers).filter(|(_, it)| it.is_none())
-                {
-                    *answer = attempt(&mut pass, item);
+        // The first item goes alone, since the others usually need its keys and no more.
+        for len in [1, items.len()] {
+            loop {
+                let wanted = {
+                    let mut pass =
+                        Pass { keys: &self.keys, ciphers: Vec::new(), wanted: HashMap::default() };
+                    let open =
+                        items.iter().zip(&mut answers).take(len).filter(|(_, it)| it.is_none());
+                    open.for_each(|(item, answer)| *answer = attempt(&mut pass, item));
+                    pass.wanted
+                };
+                if wanted.is_empty() {
+                    break;
                 }
-                pass.wanted
-            };
-            if wanted.is_empty() {
-                let answer = |answer: Option<T>| answer.expect("only a wanted key defers an item");
-                return Ok(answers.into_iter().map(answer).collect());
+                self.load(wanted).await?;
             }
-            self.load(wanted).await?;
         }
+        Ok(answers.into_iter().map(|it| it.expect("only a wanted key defers an item")).collect())
     }
 
     /// Opens one envelope, under whichever scope it names.

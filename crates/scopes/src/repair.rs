@@ -2,8 +2,10 @@
 
 use crate::anchor::Anchor;
 use crate::{Act, Decision, Error, Scopes, Signed};
+use foldhash::HashMap;
 use shredlog_envelope::random_bytes;
 use shredlog_keyring::Mark;
+use shredlog_store::Key;
 use shredlog_tenancy::ScopeId;
 
 /// What a merge added to the ledger.
@@ -14,6 +16,8 @@ pub struct Merged {
     pub erasures: u64,
     /// Permissions for a new key that the data lacked.
     pub allowances: u64,
+    /// Other acts that it lacked.
+    pub other_acts: u64,
 }
 
 impl Scopes {
@@ -52,20 +56,24 @@ impl Scopes {
 
     async fn adopt(&self, mut decisions: Vec<Decision>, merged: &mut Merged) -> Result<(), Error> {
         decisions.sort_by_key(|it| (it.scope, it.revision, it.act == Act::Erase, it.at));
-        decisions.dedup_by_key(|it| (it.scope, it.revision, it.act));
+        decisions.dedup_by_key(|it| (it.scope, it.revision, it.act.clone()));
         // In the order that they were made, which gives the lost entries their old hashes.
         decisions.sort_by_key(|decision| decision.at);
-        for decisions in decisions.chunks(Self::DECISIONS_PER_COMMIT) {
-            let scopes: Vec<ScopeId> = decisions.iter().map(|decision| decision.scope).collect();
-            let lacking: Vec<Decision> = (decisions.iter().zip(self.states(&scopes).await?))
-                .filter(|(decision, state)| !state.as_ref().is_some_and(|it| decision.is_in(it)))
-                .map(|(decision, _)| decision.clone())
-                .collect();
-            let erasures = lacking.iter().filter(|it| it.act == Act::Erase).count() as u64;
-            merged.erasures += erasures;
-            merged.allowances += lacking.len() as u64 - erasures;
-            if !lacking.is_empty() && self.commit_decisions(lacking, |_| Ok(true)).await?.is_none()
-            {
+        for decisions in decisions.chunks(Self::DECISIONS_PER_STEP) {
+            let keys: Vec<Key> = decisions.iter().flat_map(Decision::rows).collect();
+            let rows: HashMap<_, _> = keys.iter().zip(self.view().get(&keys).await?).collect();
+            let mut lacking = Vec::new();
+            for decision in decisions {
+                if !decision.is_in(|key| rows[key].as_deref())? {
+                    *match decision.act {
+                        Act::Erase => &mut merged.erasures,
+                        Act::Allow => &mut merged.allowances,
+                        _ => &mut merged.other_acts,
+                    } += 1;
+                    lacking.push(decision.clone());
+                }
+            }
+            if self.commit_decisions(lacking, |_| Ok(true)).await?.is_none() {
                 return Err(Error::Refused("another process is reconciling this data".into()));
             }
         }

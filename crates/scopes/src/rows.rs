@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use shredlog_envelope::Fingerprint;
 use shredlog_fence::Fence;
 use shredlog_journal::Sensitivity;
+use shredlog_retention::Facts;
 use shredlog_store::{Bytes, Key, Txn, row};
-use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId};
+use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp};
 
 /// The first byte of each sort of row key. The journal has `H`, `I` and `X`.
 pub mod tag {
@@ -14,8 +15,16 @@ pub mod tag {
     pub const BLOB: u8 = b'B';
     /// A stream's name and rules.
     pub const STREAM: u8 = b'C';
+    /// A deferred erasure.
+    pub const DEFERRED: u8 = b'D';
     /// A blob's tombstone.
     pub const EXPIRED_BLOB: u8 = b'E';
+    /// A scope, and one that it is erased with.
+    pub const PARENT: u8 = b'F';
+    /// A scope, and one that is erased with it.
+    pub const CHILD: u8 = b'G';
+    /// A hold.
+    pub const HOLD: u8 = b'J';
     /// An object that shows where the tenant's objects are.
     pub const OBJECT_MARKER: u8 = b'K';
     /// A scope has fields in a stream.
@@ -74,16 +83,28 @@ pub(crate) struct TenantRow {
     /// Changed by each repair, so that no key cached before it seals afterwards.
     pub(crate) epoch: u64,
     pub(crate) ceiling: Option<Sensitivity>,
+    /// How many holds stand.
+    pub(crate) holds: u64,
+    /// Rises with each hold, release and edge.
+    pub(crate) guards: u64,
 }
 
 impl TenantRow {
     pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Self, Error> {
         Ok(row::decode("the tenant's row", stored.unwrap_or_default())?)
     }
+
+    pub(crate) fn change_guards(txn: &mut Txn, holds: i64) -> Result<(), Error> {
+        let row = Self::decode(txn.get(&TENANT_KEY))?;
+        let (holds, guards) = (row.holds.saturating_add_signed(holds), row.guards + 1);
+        txn.put(TENANT_KEY, row::encode(&Self { holds, guards, ..row }));
+        Ok(())
+    }
 }
 
 /// Aliases share the scopes' namespace, so one lookup finds either, and no name can be both.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "each is decoded, looked at and dropped")]
 pub(crate) enum ScopeRow {
     Scope(ScopeState),
     /// `revision` is the life of `target` whose key sealed the alias's text.
@@ -123,11 +144,33 @@ pub struct ScopeState {
     pub links: u64,
     /// How many links lead into its streams.
     pub parties: u64,
+    /// How many scopes it is erased with.
+    pub parents: u64,
+    /// How many scopes are erased with it.
+    pub children: u64,
+    /// How many holds on it stand.
+    pub holds: u64,
+    /// When its present life was opened, to the microsecond.
+    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")]
+    pub opened_at: Timestamp,
+    /// When it was closed, unless it is open.
+    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::optional")]
+    pub closed_at: Option<Timestamp>,
+    /// The turn of its last opening or closing.
+    pub phase_turn: u64,
+    /// The ledger entry that deferred its erasure, while that waits.
+    pub request: Option<u64>,
+    /// The turn of its last deferral or cancellation.
+    pub request_turn: u64,
+    /// The turn of the last freeing of one of its aliases.
+    pub alias_turn: u64,
+    /// The length of all its decisions. It changes with each, so it also serves as their version.
+    pub acts_len: u64,
 }
 
 impl ScopeState {
     /// A scope that was never written to.
-    pub fn new(kind: Kind) -> Self {
+    pub fn new(kind: Kind, opened_at: Timestamp) -> Self {
         Self {
             kind,
             fence: Fence::default(),
@@ -139,7 +182,28 @@ impl ScopeState {
             clear_streams: 0,
             links: 0,
             parties: 0,
+            parents: 0,
+            children: 0,
+            holds: 0,
+            opened_at,
+            closed_at: None,
+            phase_turn: 0,
+            request: None,
+            request_turn: 0,
+            alias_turn: 0,
+            acts_len: 0,
         }
+    }
+
+    /// What retention rules are applied to.
+    pub fn facts(&self) -> Facts<'_> {
+        Facts { kind: &self.kind, opened_at: self.opened_at, closed_at: self.closed_at }
+    }
+
+    /// Fails if the present revision is erased or closed.
+    pub fn check_takes_writes(&self, scope: ScopeId) -> Result<(), Error> {
+        self.check_live(scope)?;
+        self.closed_at.map_or(Ok(()), |at| Err(Error::ScopeClosed { at }))
     }
 
     /// Fails if the present revision is erased.

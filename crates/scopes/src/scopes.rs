@@ -1,12 +1,12 @@
 use crate::anchor::AnchorEntry;
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, scope_key};
-use crate::{Error, PublicKey, Signed, Statement};
+use crate::{Error, PublicKey, Settings, Signed, Statement};
 use ed25519_dalek::SigningKey;
 use shredlog_envelope::NamingKey;
 use shredlog_fence::{KeyService, Keychain};
 use shredlog_journal::{Journal, Sensitivity};
 use shredlog_store::{Bytes, Key, Resend, View, row};
-use shredlog_tenancy::{Scope, ScopeId, TenantId, TenantName, Timestamp};
+use shredlog_tenancy::{Kind, Revision, Scope, ScopeId, TenantId, TenantName, Timestamp};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
@@ -21,7 +21,7 @@ pub(crate) struct Shared {
     keychain: Keychain,
     signing: SigningKey,
     pub(crate) anchor: AnchorEntry,
-    pub(crate) ceiling: Option<Sensitivity>,
+    settings: Settings,
     /// The epoch as last read. Each write checks it.
     pub(crate) epoch: AtomicU64,
     /// The register has seen a ledger entry that this data lacks.
@@ -58,6 +58,34 @@ pub struct Located {
     pub state: Option<ScopeState>,
 }
 
+impl Located {
+    /// Its present life.
+    pub fn revision(&self) -> Revision {
+        self.state.as_ref().map_or(Revision::FIRST, |state| state.fence.revision())
+    }
+
+    /// Whether that life is erased.
+    pub fn is_erased(&self) -> bool {
+        self.state.as_ref().is_some_and(|state| state.fence.is_erased())
+    }
+
+    /// Fails if it is.
+    pub fn check_live(&self) -> Result<(), Error> {
+        self.state.iter().try_for_each(|state| state.check_live(self.id))
+    }
+
+    /// Its state, unless it is erased or was never seen under the name that was `asked` for.
+    pub fn live_state(&self, asked: &Scope) -> Result<&ScopeState, Error> {
+        self.check_live()?;
+        self.state.as_ref().ok_or_else(|| Error::never_seen(asked.kind()))
+    }
+
+    /// What a decision about it names. `kind` serves if it was never seen.
+    pub fn life(&self, kind: &Kind) -> (ScopeId, Kind, Revision) {
+        (self.id, self.state.as_ref().map_or(kind, |state| &state.kind).clone(), self.revision())
+    }
+}
+
 pub(crate) fn signing_key(keychain: &Keychain) -> SigningKey {
     SigningKey::from_bytes(keychain.signing_seed().expose())
 }
@@ -68,7 +96,7 @@ impl Scopes {
         journal: Journal,
         tenant: TenantRow,
         keys: &KeyService,
-        ceiling: Option<Sensitivity>,
+        settings: Settings,
     ) -> Result<Self, Error> {
         let keychain = keys.open(tenant.id).await?;
         let scopes = Self(Arc::new(Shared {
@@ -77,7 +105,7 @@ impl Scopes {
             signing: signing_key(&keychain),
             keychain,
             anchor: AnchorEntry { register: keys.register().clone(), tenant: tenant.id },
-            ceiling,
+            settings,
             epoch: tenant.epoch.into(),
             diverged: false.into(),
         }));
@@ -91,6 +119,11 @@ impl Scopes {
     /// The tenant's name.
     pub fn tenant_name(&self) -> &TenantName {
         &self.0.name
+    }
+
+    /// What holds for the whole deployment, in this process.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
     }
 
     /// The tenant's id.
@@ -192,6 +225,12 @@ impl Scopes {
         Ok(located)
     }
 
+    /// The scopes with these pseudonyms.
+    pub async fn located(&self, scopes: &[ScopeId]) -> Result<Vec<Located>, Error> {
+        let states = self.states(scopes).await?;
+        Ok(scopes.iter().zip(states).map(|(&id, state)| Located { id, state }).collect())
+    }
+
     /// Each scope's state, if the data has seen it.
     pub async fn states(&self, scopes: &[ScopeId]) -> Result<Vec<Option<ScopeState>>, Error> {
         if scopes.is_empty() {
@@ -205,7 +244,7 @@ impl Scopes {
     /// The strictest of the deployment's ceiling and the tenant's.
     pub async fn ceiling(&self) -> Result<Option<Sensitivity>, Error> {
         let tenant = TenantRow::decode(self.view().get_one(TENANT_KEY).await?.as_deref())?;
-        Ok(self.0.ceiling.into_iter().chain(tenant.ceiling).min())
+        Ok(self.settings().ceiling.into_iter().chain(tenant.ceiling).min())
     }
 
     /// Sets or lifts the tenant's ceiling, for every process. Stored records are not affected.

@@ -6,7 +6,7 @@ use shredlog_envelope::{Place, ScopeKey};
 use shredlog_fence::Want;
 use shredlog_journal::{Sensitivity, StreamId};
 use shredlog_store::{Bytes, Committed, Key, Resend, Txn};
-use shredlog_tenancy::ScopeId;
+use shredlog_tenancy::{ScopeId, Timestamp};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -17,6 +17,8 @@ pub struct Permit {
     /// The name that was asked for, which may be an alias.
     name: Named,
     row: Key,
+    /// When it was issued.
+    at: Timestamp,
 }
 
 /// A commit that stores sealed data.
@@ -73,10 +75,10 @@ impl Permit {
         }
         let mut state = match ScopeRow::decode(txn.get(&self.row))? {
             Some(ScopeRow::Scope(state)) => state,
-            None if !self.is_aliased() => ScopeState::new(self.name.scope.kind().clone()),
+            None if !self.is_aliased() => ScopeState::new(self.name.scope.kind().clone(), self.at),
             _ => return Err(Failure::Stale),
         };
-        state.check_live(self.scope())?;
+        state.check_takes_writes(self.scope())?;
         let fingerprint = self.key.fingerprint();
         if state.fence.revision() != self.key.revision()
             || state.fingerprint.is_some_and(|known| known != fingerprint)
@@ -163,7 +165,7 @@ impl Scopes {
             let Write { mut reads, resend, mut plan } = prepare(&permits)?;
             reads.push(TENANT_KEY);
             reads.extend(permits.iter().flat_map(Permit::rows));
-            let deployment_ceiling = self.0.ceiling;
+            let deployment_ceiling = self.settings().ceiling;
             let commit = self.journal().committer().transact_with(resend, reads, move |txn| {
                 let ceiling =
                     check_epoch(txn, epoch)?.ceiling.into_iter().chain(deployment_ceiling);
@@ -213,10 +215,10 @@ impl Scopes {
     }
 
     fn cached_permits(&self, names: &[Named]) -> Option<(u64, Vec<Permit>)> {
-        let epoch = self.epoch();
+        let (epoch, at) = (self.epoch(), self.now());
         let permit = |name: &Named| {
             let key = self.keychain().cached(name.id, epoch)?;
-            Some(Permit { key, name: name.clone(), row: name.row.clone() })
+            Some(Permit { key, name: name.clone(), row: name.row.clone(), at })
         };
         Some((epoch, names.iter().map(permit).collect::<Option<_>>()?))
     }
@@ -227,11 +229,10 @@ impl Scopes {
         let (located, tenant) = self.locate_with(names, vec![TENANT_KEY]).await?;
         let epoch = TenantRow::decode(tenant[0].as_deref())?.epoch;
         self.0.epoch.store(epoch, SeqCst);
-        let want = |Located { id, state }: &Located| {
-            let revision = state.as_ref().map(|state| state.fence.clone()).unwrap_or_default();
-            revision.check(*id, revision.revision())?;
-            let fingerprint = state.as_ref().and_then(|state| state.fingerprint);
-            Ok(Want::new(*id, revision.revision()).sealed_under(fingerprint).in_epoch(epoch))
+        let want = |it: &Located| {
+            it.state.iter().try_for_each(|state| state.check_takes_writes(it.id))?;
+            let fingerprint = it.state.as_ref().and_then(|state| state.fingerprint);
+            Ok(Want::new(it.id, it.revision()).sealed_under(fingerprint).in_epoch(epoch))
         };
         let wants: Vec<Result<Want, Error>> = located.iter().map(want).collect();
         if let Some(erased) = wants.iter().find_map(|it| it.as_ref().err().filter(|_| all_or_none))
@@ -252,7 +253,8 @@ impl Scopes {
         let (mut keys, mut are_known) = (keys.into_iter(), true);
         let permit = |((name, located), want): ((&Named, &Located), Result<Want, Error>)| {
             let key = want.and_then(|_| Ok(keys.next().expect("one key for each want")?))?;
-            let permit = Permit { key, name: name.clone(), row: scope_key(located.id) };
+            let permit =
+                Permit { key, name: name.clone(), row: scope_key(located.id), at: self.now() };
             are_known &= located.state.as_ref().is_some_and(|state| permit.is_known_to(state));
             Ok(permit)
         };

@@ -1,7 +1,7 @@
 use crate::adapter::{self, Adapter, Backend};
 use crate::folder::{self, SlotKeys};
 use crate::location::{Given, Location, check_apart};
-use crate::{CacheLimits, Clock, Error, Keyless, Sensitivity, Shredlog};
+use crate::{CacheLimits, Clock, Error, Keyless, Policy, Sensitivity, Shredlog};
 use shredlog_envelope::random_bytes;
 use shredlog_fence::KeyService;
 use shredlog_keyring::{KeyFailure, KeyRing, Register, SecretKey};
@@ -106,6 +106,19 @@ impl Builder {
     /// Refuses records that are more sensitive, in every tenant that this instance writes to.
     pub fn ceiling(mut self, ceiling: Sensitivity) -> Self {
         self.settings.ceiling = Some(ceiling);
+        self
+    }
+
+    /// The rules for [`Tenant::retention`](crate::Tenant::retention). Their minimums bind every erasure
+    /// that this instance decides, so give every instance the same.
+    pub fn retention(mut self, policy: Policy) -> Self {
+        self.settings.retention = policy;
+        self
+    }
+
+    /// Writes every receipt to this folder too, as part of its erasure.
+    pub fn receipts(mut self, folder: impl AsRef<Path>) -> Self {
+        self.settings.receipts = Some(folder.as_ref().into());
         self
     }
 

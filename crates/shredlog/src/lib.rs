@@ -50,8 +50,9 @@ pub use shredlog_blob::{BlobAddress, BlobInfo, BlobList, BlobReader, BlobStatus,
 pub use shredlog_derive::Event;
 pub use shredlog_envelope::EnvelopeError;
 pub use shredlog_erasure::{
-    Allowed, Attestation, CaseVariants, DestroyedKeys, Erase, LedgerMark, Outcome, Plan, Receipt,
-    Reconciled, Standing, Target,
+    Allowed, Attestation, CaseVariants, DestroyedKeys, Erase, Fate, LedgerMark, Outcome, PlaceHold,
+    Placed, Plan, Reached, Receipt, ReceiptList, Reconciled, Retained, Retention, RetentionReport,
+    Settled, Standing, Target, Waiting, write_receipts,
 };
 pub use shredlog_fence::{CacheLimits, Erased};
 #[doc(hidden)]
@@ -65,9 +66,10 @@ pub use shredlog_records::{
     Batch, Columns, Content, Feed, FeedItem, Import, ImportRow, Imported, Input, Payload, Progress,
     Reader, Record, Stream, StreamInfo,
 };
+pub use shredlog_retention::{Action, MustKeep, Policy, Rule, Since};
 pub use shredlog_scopes::{
-    Act, Actor, BadRow, BadRows, Decision, Error, ErrorKind, LedgerCursor, LedgerEntry, Owing,
-    PublicKey, ScopeInfo, ScopeList, ScopeStatus, Signed,
+    Act, Actor, BadRow, BadRows, Decision, Error, ErrorKind, Hold, HoldId, LedgerCursor,
+    LedgerEntry, Owing, PublicKey, ScopeInfo, ScopeList, ScopeStatus, Signed,
 };
 pub use shredlog_tenancy::{
     Clock, InvalidName, Kind, Name, Period, Revision, Scope, ScopeId, TenantName, Timestamp,

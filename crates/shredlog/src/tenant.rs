@@ -1,11 +1,13 @@
 use crate::{
-    Actor, Allowed, BadRow, Batch, Blobs, Columns, Erase, Error, Event, Feed, Import, ImportRow,
-    LedgerCursor, LedgerEntry, Payload, PublicKey, Receipt, Reconciled, Scope, ScopeId, ScopeInfo,
-    ScopeList, Sensitivity, Stream, StreamInfo, TenantName, Verification,
+    Actor, Allowed, BadRow, Batch, Blobs, Columns, Erase, Error, Event, Feed, Hold, HoldId, Import,
+    ImportRow, LedgerCursor, LedgerEntry, Payload, PlaceHold, PublicKey, Receipt, ReceiptList,
+    Reconciled, Retention, Scope, ScopeId, ScopeInfo, ScopeList, Sensitivity, Settled, Stream,
+    StreamInfo, TenantName, Timestamp, Verification,
 };
 use shredlog_scopes::{Reason, Scopes};
 use shredlog_store::Objects;
 use std::fmt::Display;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,12 +101,27 @@ impl Tenant {
 
     /// The erasures that were decided and not finished, oldest first.
     pub async fn owed_erasures(&self) -> Result<Vec<LedgerEntry>, Error> {
-        shredlog_erasure::owed(&self.scopes).await
+        self.scopes.owed().await
     }
 
     /// Finishes every owed erasure.
     pub async fn finish_erasures(&self) -> Result<Vec<Receipt>, Error> {
         shredlog_erasure::finish_owed(&self.scopes).await
+    }
+
+    /// The erasures that wait for a grace period, a hold or a minimum, oldest first.
+    pub async fn deferred_erasures(&self) -> Result<Vec<LedgerEntry>, Error> {
+        self.scopes.deferred().await
+    }
+
+    /// Runs those that have become free. Nothing else runs them.
+    pub async fn run_deferred_erasures(&self) -> Result<Settled, Error> {
+        shredlog_erasure::run_deferred(&self.scopes).await
+    }
+
+    /// Cancels a scope's deferred erasure. It fails as erased if that has already run.
+    pub async fn cancel_erasure(&self, scope: &Scope, actor: Actor) -> Result<(), Error> {
+        shredlog_erasure::cancel(&self.scopes, scope, actor).await
     }
 
     /// Lets an erased scope take writes again, under a new key. What was erased stays erased.
@@ -126,6 +143,67 @@ impl Tenant {
     /// restored too, give every receipt issued since their backup.
     pub async fn reconcile(&self, receipts: &[Receipt]) -> Result<Reconciled, Error> {
         shredlog_erasure::reconcile(&self.scopes, receipts).await
+    }
+}
+
+/// Keeping, and letting go on time.
+impl Tenant {
+    /// A legal hold. While it stands, nothing destroys the scope's data.
+    pub fn hold(&self, scope: &Scope, actor: Actor, reason: &str) -> PlaceHold {
+        PlaceHold::new(&self.scopes, scope, actor, reason)
+    }
+
+    /// Releases one hold. Releasing it again changes nothing.
+    pub async fn release(&self, hold: HoldId, actor: Actor) -> Result<Hold, Error> {
+        self.scopes.release_hold(hold, actor).await
+    }
+
+    /// The holds that stand, oldest first.
+    pub async fn holds(&self) -> Result<Vec<Hold>, Error> {
+        self.scopes.holds(false).await
+    }
+
+    /// Every hold that was ever placed, oldest first.
+    pub async fn hold_history(&self) -> Result<Vec<Hold>, Error> {
+        self.scopes.holds(true).await
+    }
+
+    /// Opens a new scope, or a closed one again, and says whether anything changed. `since` dates one
+    /// that began earlier. A first write opens a scope too.
+    pub async fn open_scope(
+        &self,
+        scope: &Scope,
+        since: Option<Timestamp>,
+        actor: Actor,
+    ) -> Result<bool, Error> {
+        self.scopes.open_scope(scope, since, actor).await
+    }
+
+    /// Closes a scope, now or as of `since`, and says whether anything changed. It then takes no
+    /// writes, and can fall due.
+    pub async fn close_scope(
+        &self,
+        scope: &Scope,
+        since: Option<Timestamp>,
+        actor: Actor,
+    ) -> Result<bool, Error> {
+        self.scopes.close_scope(scope, since, actor).await
+    }
+
+    /// Declares, for good, that `scope` is erased whenever `erased_with` is, and is covered by its
+    /// holds. It says whether the edge is new.
+    pub async fn link(
+        &self,
+        scope: &Scope,
+        erased_with: &Scope,
+        actor: Actor,
+    ) -> Result<bool, Error> {
+        self.scopes.link_scope(scope, erased_with, actor).await
+    }
+
+    /// Plans or runs a retention pass.
+    pub fn retention(&self) -> Retention {
+        Retention::new(&self.scopes)
     }
 }
 
@@ -162,6 +240,11 @@ impl Tenant {
         self.scopes.info(&self.scopes.name(scope)).await
     }
 
+    /// The scopes with these pseudonyms, as far as they were ever seen.
+    pub async fn scopes_by_id(&self, ids: &[ScopeId]) -> Result<Vec<ScopeInfo>, Error> {
+        self.scopes.describe(self.scopes.located(ids).await?).await
+    }
+
     /// A scope's own name and its aliases, as far as they are not erased.
     pub async fn names(&self, scope: &Scope) -> Result<Vec<Scope>, Error> {
         self.scopes.names(self.scopes.locate(&[self.scopes.name(scope)]).await?[0].id).await
@@ -175,6 +258,16 @@ impl Tenant {
     /// A scope's receipts, oldest first.
     pub async fn receipts(&self, scope: &Scope) -> Result<Vec<Receipt>, Error> {
         shredlog_erasure::receipts_of(&self.scopes, scope).await
+    }
+
+    /// Signed copies of them that name the person as `scope` does. They are never stored.
+    pub async fn named_receipts(&self, scope: &Scope) -> Result<Vec<Receipt>, Error> {
+        shredlog_erasure::named_receipts_of(&self.scopes, scope).await
+    }
+
+    /// Lists the receipts of the erasures that were decided within `erased`.
+    pub fn receipts_between(&self, erased: Range<Timestamp>) -> ReceiptList {
+        ReceiptList::new(&self.scopes, erased)
     }
 
     /// Reads the ledger from its start, and checks each signature.

@@ -100,6 +100,13 @@ impl Sandbox {
         Self::open(data, keys, clock, Faults::new(), Faults::new()).await
     }
 
+    /// The default tenant of another instance on the same backends and clock, with further settings.
+    pub async fn configured(&self, configure: impl FnOnce(Builder) -> Builder) -> Tenant {
+        let builder = configure(self.keys.beside(&self.data).clock(self.clock.clone()));
+        let log = builder.open().await.expect("the sandbox opens");
+        log.tenant("default").await.expect("the sandbox's tenant opens")
+    }
+
     /// Like [`reopen`](Self::reopen), with one set of faults over the data and the keys, so that it
     /// can crash at any step.
     pub async fn reopen_with(&self, faults: &Faults) -> Self {

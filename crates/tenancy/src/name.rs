@@ -55,11 +55,17 @@ impl fmt::Debug for Name {
 }
 
 /// Maps texts that differ only by case to one text: Unicode full case folding between NFD and NFC.
+///
+/// Invisible characters are dropped too, since pasting brings them and nobody sees the difference.
 pub fn fold_case(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    UniCase::unicode(text.nfd().collect::<String>()).to_folded_case().nfc().collect()
+    let is_shown = |c: &char| !matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
+    UniCase::unicode(text.nfd().filter(is_shown).collect::<String>().trim())
+        .to_folded_case()
+        .nfc()
+        .collect()
 }
 
 pub(crate) fn normalise(

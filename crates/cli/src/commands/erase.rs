@@ -1,75 +1,146 @@
 use super::receipt::{self, ReceiptFile};
-use crate::output::{self, Output, count, escape};
+use super::requests::RequestList;
+use super::scope::{Labels, NameFlags};
+use crate::output::{self, Output, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
-use shredlog::{CaseVariants, Error, ErrorKind, Plan, Scope, Standing, Target};
+use shredlog::{
+    Error, ErrorKind, Outcome, Period, Plan, Reached, Scope, Settled, Standing, Target, Waiting,
+};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub(crate) struct Erase {
     /// Each scope or alias, as kind:name
-    #[arg(required = true, value_name = "SCOPE")]
+    #[arg(required_unless_present = "from", conflicts_with = "from", value_name = "SCOPE")]
     scopes: Vec<Scope>,
-    /// Why. It is kept for good, so it must not name the person
-    #[arg(long, value_name = "TEXT")]
-    reason: String,
-    /// Show what would be erased and what stops it, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Fence a name that was never seen, so that it takes no writes
-    #[arg(long)]
-    unknown: bool,
-    /// What to do about names that differ only by case
-    #[arg(long, value_name = "CHOICE")]
-    case_variants: Option<Variants>,
-    /// Write the signed receipts to this file
-    #[arg(long, value_name = "FILE")]
+    #[command(flatten)]
+    how: How,
+    /// Add the signed receipts to this file
+    #[arg(long, value_name = "FILE", conflicts_with = "from")]
     receipt: Option<PathBuf>,
+    /// Write each signed receipt to a file in this folder
+    #[arg(long, value_name = "DIR")]
+    receipts: Option<String>,
+    #[command(flatten)]
+    list: RequestList,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Variants {
-    /// Erase them too
-    Include,
-    /// Leave them alone
-    Ignore,
+/// What applies to one request and to a list alike.
+#[derive(clap::Args)]
+pub(super) struct How {
+    /// Why. It is kept for good, so it must not name the person
+    #[arg(long, value_name = "TEXT")]
+    pub(super) reason: String,
+    /// Show what would be erased and what stops it, and change nothing
+    #[arg(long)]
+    pub(super) dry_run: bool,
+    /// Erase what nothing stops now, and the rest once its holds and minimums end
+    #[arg(long)]
+    defer: bool,
+    /// Wait this long first. Until then the erasure can be cancelled
+    #[arg(long, value_name = "DURATION")]
+    grace: Option<Period>,
+    #[command(flatten)]
+    names: NameFlags,
+}
+
+impl How {
+    pub(super) fn waiting(&self) -> Waiting {
+        let otherwise = if self.defer { Waiting::WhileBlocked } else { Waiting::Never };
+        self.grace.map_or(otherwise, Waiting::Grace)
+    }
+
+    pub(super) async fn erasure(
+        &self,
+        scopes: Vec<Scope>,
+        context: &mut Context,
+    ) -> Result<shredlog::Erase> {
+        let (actor, tenant) = (context.actor()?, context.tenant().await?);
+        let erasure = tenant.erasure(scopes, actor, &self.reason).unknown(self.names.unknown);
+        Ok(self.names.case_variants().into_iter().fold(erasure, shredlog::Erase::case_variants))
+    }
+
+    /// The first target that stops the whole request.
+    pub(super) fn obstacle<'a>(&self, targets: &'a [Target]) -> Option<(&'a Target, &'a Error)> {
+        let may_wait = |target: &Target| self.waiting() != Waiting::Never && target.can_wait();
+        targets.iter().filter(|it| !may_wait(it)).find_map(|it| Some((it, it.blocker()?)))
+    }
 }
 
 impl Erase {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let (actor, tenant) = (context.actor()?, context.tenant().await?);
-        let erasure = tenant.erasure(self.scopes, actor, &self.reason).unknown(self.unknown);
-        let erasure = match self.case_variants {
-            Some(Variants::Include) => erasure.case_variants(CaseVariants::Include),
-            Some(Variants::Ignore) => erasure.case_variants(CaseVariants::Ignore),
-            None => erasure,
-        };
-        let plan = erasure.plan().await?;
-        if self.dry_run {
-            print_plan(&plan, &mut context.out)?;
-            return check_unblocked(&plan);
+        context.more_receipts = self.receipts.map(PathBuf::from);
+        if self.list.is_given() {
+            return self.list.run(&self.how, context).await;
         }
-        check_unblocked(&plan)?;
+        let erasure = self.how.erasure(self.scopes, context).await?;
+        let plan = erasure.plan().await?;
+        let labels =
+            Labels::of(&context.tenant().await?, plan.targets.iter().map(|it| it.id)).await;
+        if self.how.dry_run {
+            print_plan(&plan, &labels, &mut context.out)?;
+        }
+        if let Some((target, blocker)) = self.how.obstacle(&plan.targets) {
+            output::note(format_args!("Cannot erase {}.", name(target, &labels)));
+            let advice =
+                "Check the name with `scope list`, or add --unknown to fence it all the same.";
+            return Err(Failure::advising(ErrorKind::NotFound, advice)(blocker.clone()));
+        }
+        if self.how.dry_run {
+            return Ok(());
+        }
         if context.needs_confirming() {
-            plan.targets.iter().for_each(|target| output::note(describe(target)));
+            plan.targets.iter().for_each(|target| output::note(describe(target, &labels)));
             context.confirm(&format!("Erase {}?", count(plan.targets.len() as u64, "scope")))?;
         }
 
         let file = self.receipt.map(ReceiptFile::prepare).transpose()?;
-        let outcomes = match erasure.run().await {
-            Err(error) => return Err(report_incomplete(error, &mut context.out)),
-            Ok(outcomes) => outcomes,
-        };
-        for outcome in &outcomes {
-            let was_erased = outcome.target.standing == Standing::Erased;
-            let mut result = receipt::summary(&outcome.receipt);
-            result["already_erased"] = was_erased.into();
-            let verb = if was_erased { "Already erased" } else { "Erased" };
-            let text = receipt::describe(outcome.receipt.unverified());
-            context.out.result(&result, format!("{verb}: {}\n{text}", name(&outcome.target)))?;
-        }
-        file.map_or(Ok(()), |file| file.write(outcomes.iter().map(|outcome| &outcome.receipt)))
+        let settled = erasure.run_or_defer(self.how.waiting()).await;
+        let settled = settled.map_err(|error| report_incomplete(error, &mut context.out))?;
+        print_settled(&settled, &labels, &mut context.out)?;
+        let receipts = || settled.erased.iter().map(|outcome| &outcome.receipt);
+        file.filter(|_| !settled.erased.is_empty())
+            .map_or(Ok(()), |file| file.write(receipts()))?;
+        context.write_more_receipts(receipts())
     }
+}
+
+/// With `--json`, one object for each scope. Those that are not erased come first.
+pub(super) fn print_settled(settled: &Settled, labels: &Labels, out: &mut Output) -> Result<()> {
+    for target in &settled.deferred {
+        let waits_for = target.blocker().map_or("its grace period".into(), ToString::to_string);
+        let result = json!({
+            "complete": false, "final": false, "deferred": true,
+            "scope": target.id, "kind": target.kind, "waits_for": waits_for,
+        });
+        out.result(
+            &result,
+            format!(
+                "Deferred, and NOT erased yet: {}\n  Waiting:    {waits_for}",
+                name(target, labels)
+            ),
+        )?;
+    }
+    for Outcome { target, receipt, .. } in &settled.erased {
+        let was_erased = target.standing == Standing::Erased;
+        let mut result = receipt::summary(receipt);
+        result["already_erased"] = was_erased.into();
+        let verb = match target.standing {
+            Standing::Erased => "Already erased",
+            _ if target.is_in_data() => "Erased",
+            _ => "Fenced, although this data held nothing of it",
+        };
+        let text = receipt::describe(receipt.unverified());
+        out.result(&result, format!("{verb}: {}\n{text}", name(target, labels)))?;
+    }
+    out.flush()?;
+    if !settled.deferred.is_empty() {
+        output::note(
+            "Nothing runs on a timer: `erasure run` and `retention apply` run what has become free.",
+        );
+    }
+    Ok(())
 }
 
 /// A script that reads only the result must not take an unfinished erasure for a finished one.
@@ -81,49 +152,49 @@ pub(super) fn report_incomplete(error: Error, out: &mut Output) -> Failure {
     error.into()
 }
 
-fn check_unblocked(plan: &Plan) -> Result<()> {
-    let Some(target) = plan.targets.iter().find(|target| target.blocker.is_some()) else {
-        return Ok(());
-    };
-    output::note(format_args!("Cannot erase {}.", name(target)));
-    let advice = "Check the name with `scope list`, or add --unknown to fence it all the same.";
-    target
-        .blocker
-        .clone()
-        .map_or(Ok(()), Err)
-        .map_err(Failure::advising(ErrorKind::NotFound, advice))
+fn name(target: &Target, labels: &Labels) -> String {
+    let asked = target.asked.as_ref().map(|asked| output::escape(&asked.to_string()));
+    let own = labels.get(target.id);
+    match (target.reached, asked, own) {
+        (Reached::Directly, Some(asked), Some(own)) if asked != own => {
+            format!("{own} (alias {asked})")
+        }
+        (Reached::Directly, Some(asked), _) => asked,
+        (Reached::With(parent), ..) => {
+            format!("{}, which is erased with {}", labels.or_id(target.id), labels.or_id(parent))
+        }
+        _ => labels.or_id(target.id),
+    }
 }
 
-fn name(target: &Target) -> String {
-    let asked = escape(&target.asked.to_string());
-    if target.is_case_variant { format!("a case variant of {asked}") } else { asked }
-}
-
-fn describe(target: &Target) -> String {
-    let reach = match (&target.blocker, target.standing) {
+fn describe(target: &Target, labels: &Labels) -> String {
+    let reach = match (target.blocker(), target.standing) {
         (Some(blocker), _) => format!("blocked: {blocker}"),
         (None, Standing::Erased) => "already erased; its keys would be checked again".to_owned(),
-        (None, Standing::Unknown) => "never seen; it would be fenced".to_owned(),
+        (None, _) if !target.is_in_data() => {
+            "this data holds nothing of it; it would be fenced".to_owned()
+        }
         (None, _) => format!(
             "{}, its fields in {}, and all else that is sealed under it",
             count(target.streams(), "sealed stream"),
             count(target.linked_streams(), "other stream")
         ),
     };
-    format!("{}: {reach}", name(target))
+    format!("{}: {reach}", name(target, labels))
 }
 
-fn print_plan(plan: &Plan, out: &mut Output) -> Result<()> {
+fn print_plan(plan: &Plan, labels: &Labels, out: &mut Output) -> Result<()> {
     for target in &plan.targets {
         let result = json!({
             "dry_run": true,
             "complete": false,
             "scope": target.id,
-            "kind": target.kind(),
+            "kind": target.kind,
             "revision": target.revision(),
             "standing": format!("{:?}", target.standing).to_lowercase(),
-            "case_variant": target.is_case_variant,
-            "blocked_by": target.blocker.as_ref().map(ToString::to_string),
+            "case_variant": target.reached == Reached::AsCaseVariant,
+            "erased_with": if let Reached::With(parent) = target.reached { Some(parent) } else { None },
+            "blocked_by": target.blocker().map(ToString::to_string),
             "streams": target.streams(),
             "linked_streams": target.linked_streams(),
             "aliases": target.aliases(),
@@ -131,7 +202,10 @@ fn print_plan(plan: &Plan, out: &mut Output) -> Result<()> {
             "remains": target.remains(),
         });
         let remains = target.remains().join("\n    ");
-        out.result(&result, format!("{}\n  Would remain:\n    {remains}", describe(target)))?;
+        out.result(
+            &result,
+            format!("{}\n  Would remain:\n    {remains}", describe(target, labels)),
+        )?;
     }
     out.flush()?;
     output::note("This was a dry run, and nothing was changed.");

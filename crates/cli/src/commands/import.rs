@@ -46,6 +46,9 @@ struct Mapping {
     /// with @ to be read within that value
     #[arg(long, value_name = "PATH=PATH")]
     field: Vec<Mark>,
+    /// The kind of the scopes that --field names [default: subject]
+    #[arg(long, value_name = "KIND", requires = "field")]
+    field_kind: Option<Kind>,
     /// Claim each value at the path as an alias of this kind for the row's owner
     #[arg(long, value_name = "KIND=PATH")]
     alias: Vec<Alias>,
@@ -79,6 +82,13 @@ impl Import {
         let tenant = context.tenant().await?;
         let source = input::Source::open(&self.file, self.file_flags, self.mapping.columns())?;
         let mapping = Arc::new(self.mapping);
+        let has_other_kinds = mapping.kind != Kind::subject() || !mapping.alias.is_empty();
+        if has_other_kinds && !mapping.field.is_empty() && mapping.field_kind.is_none() {
+            output::note(
+                "Each --field value is sealed under subject:NAME, so only erasing that scope hides it. \
+                 --field-kind gives another kind, such as that of --kind or of an alias.",
+            );
+        }
         let bar = output::progress_bar("{msg} {human_pos} rows {wide_bar} {eta}");
         let on_progress = move |progress| match progress {
             Progress::Written { done, total } => {
@@ -168,14 +178,11 @@ impl Rows {
     fn new(mapping: Arc<Mapping>, rows: input::Rows) -> Self {
         let fields = mapping.field.iter().map(|mark| format!("--field {mark}"));
         let aliases = mapping.alias.iter().map(|it| format!("--alias {}={}", it.kind, it.path));
+        let of_kind =
+            |mark: &Mark| mapping.field_kind.iter().cloned().fold(mark.clone(), Mark::of_kind);
+        let marks = mapping.field.iter().map(of_kind).collect();
         let unused = fields.chain(aliases).map(Some).collect();
-        Self {
-            marks: mapping.field.iter().cloned().collect(),
-            mapping,
-            rows,
-            unused,
-            has_rows: false,
-        }
+        Self { marks, mapping, rows, unused, has_rows: false }
     }
 
     fn convert(&mut self, line: u64, json: Vec<u8>) -> std::result::Result<ImportRow, Cause> {

@@ -1,5 +1,5 @@
 use crate::output::{self, escape};
-use crate::settings::{Settings, is_url};
+use crate::settings::{self, Settings, is_url};
 use crate::{Context, Failure, Result};
 use serde_json::json;
 use std::fs::File;
@@ -33,9 +33,22 @@ pub(super) async fn run(context: &mut Context) -> Result<()> {
     context.out.flush()?;
     output::note(match config {
         Some(config) => format!("Wrote the locations to {config}.\n\n{BACKUPS}"),
+        None if is_configured_elsewhere(context) => format!(
+            "{} names another store, and was left as it is. To use this one, give later commands \
+             the same --data and --keys.\n\n{BACKUPS}",
+            context.config.display()
+        ),
         None => format!("\n{BACKUPS}"),
     });
     Ok(())
+}
+
+fn is_configured_elsewhere(context: &Context) -> bool {
+    let file =
+        File::open(&context.config).ok().and_then(|it| settings::read(&context.config, it).ok());
+    let used =
+        context.settings.data.as_ref().and_then(|it| context.adapters.without_secrets(it).ok());
+    file.and_then(|it| it.data).zip(used).is_some_and(|(named, used)| !used.ends_with(&named))
 }
 
 /// Writes the configuration file unless there is one, and says whether it did.
@@ -49,12 +62,12 @@ fn write_config(context: &Context) -> Result<bool> {
             }
         }
     };
-    let mut settings = Settings { actor: None, ..context.settings.clone() };
-    let Settings { data, keys, root, objects, .. } = &mut settings;
+    let mut stored = Settings { actor: None, ..context.settings.clone() };
+    let Settings { data, keys, root, objects, .. } = &mut stored;
     for location in [data, keys, root, objects].into_iter().flatten() {
         *location = storable(location)?;
     }
-    let text = toml::to_string(&settings);
+    let text = toml::to_string(&stored);
     let text = text.expect("settings are plain text");
     match File::create_new(&context.config).and_then(|mut file| file.write_all(text.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),

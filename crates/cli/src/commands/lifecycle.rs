@@ -1,43 +1,99 @@
 //! What follows an erasure: finishing it, allowing a new key, and repair.
 
+use super::scope::Labels;
 use super::{erase, receipt};
 use crate::output::{self, Output, Table, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
-use shredlog::{Decision, LedgerEntry, Scope};
+use shredlog::{Act, Decision, LedgerEntry, Reconciled, Scope, Tenant, Timestamp};
 use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Erasure {
-    /// List the erasures that are decided and not finished
+    /// List the erasures that are decided and not finished, and those that are deferred
     List,
-    /// Finish them
+    /// Finish what is owed, and run what was deferred and has become free
     Run,
+    /// Cancel a deferred erasure
+    Cancel {
+        /// The scope or an alias, as kind:name
+        scope: Scope,
+    },
 }
 
 impl Erasure {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let (tenant, out) = (context.tenant().await?, &mut context.out);
-        let is_none_owed = match self {
-            Self::List => {
-                let owed = tenant.owed_erasures().await?;
-                print_entries(out, &mut ledger_table(), &owed).map(|()| owed.is_empty())?
+        let tenant = context.tenant().await?;
+        match self {
+            Self::List => list_pending(&tenant, &mut context.out).await,
+            Self::Run => run_pending(&tenant, &mut context.out).await,
+            Self::Cancel { scope } => {
+                tenant.cancel_erasure(&scope, context.actor()?).await?;
+                context.out.result(&json!({ "cancelled": true }), "The erasure is cancelled.")
             }
-            Self::Run => {
-                let finished = tenant.finish_erasures().await;
-                let receipts = finished.map_err(|error| erase::report_incomplete(error, out))?;
-                for it in &receipts {
-                    let text = format!("Finished:\n{}", receipt::describe(it.unverified()));
-                    out.result(&receipt::summary(it), text)?;
-                }
-                receipts.is_empty()
-            }
-        };
-        if is_none_owed {
-            output::note("No erasure is owed.");
         }
-        Ok(())
     }
+}
+
+async fn list_pending(tenant: &Tenant, out: &mut Output) -> Result<()> {
+    let pending = [tenant.owed_erasures().await?, tenant.deferred_erasures().await?].concat();
+    if pending.is_empty() {
+        output::note("No erasure is owed or deferred.");
+    }
+    let labels = Labels::of(tenant, pending.iter().map(|entry| entry.decision().scope)).await;
+    let facts = |Decision { act, at, .. }: &Decision| {
+        let days = Timestamp::now().duration_since(*at).as_hours() / 24;
+        match act {
+            Act::Defer { not_before, .. } => ("deferred", days, Some(*not_before)),
+            _ => ("owed", days, None),
+        }
+    };
+    let json = |entry: &LedgerEntry| {
+        let (it, (state, days, not_before)) = (entry.decision(), facts(entry.decision()));
+        json!({
+            "state": state, "scope": it.scope, "name": labels.get(it.scope), "at": it.at,
+            "age_days": days, "not_before": not_before, "actor": it.actor, "reason": it.reason,
+        })
+    };
+    out.list(
+        &mut Table::new(["STATE", "AGE", "NOT BEFORE", "SCOPE", "REASON"]),
+        &pending,
+        json,
+        |entry| {
+            let (it, (state, days, not_before)) = (entry.decision(), facts(entry.decision()));
+            let not_before = not_before.map_or("-".into(), |at| format!("{at:.0}"));
+            [
+                state.into(),
+                format!("{days}d"),
+                not_before,
+                labels.or_id(it.scope),
+                it.reason.clone(),
+            ]
+        },
+    )
+}
+
+async fn run_pending(tenant: &Tenant, out: &mut Output) -> Result<()> {
+    let waiting = tenant.deferred_erasures().await?;
+    let labels = Labels::of(tenant, waiting.iter().map(|entry| entry.decision().scope)).await;
+    let deferred = tenant.run_deferred_erasures().await;
+    erase::print_settled(
+        &deferred.map_err(|error| erase::report_incomplete(error, out))?,
+        &labels,
+        out,
+    )?;
+    let finished =
+        tenant.finish_erasures().await.map_err(|error| erase::report_incomplete(error, out))?;
+    for it in &finished {
+        out.result(
+            &receipt::summary(it),
+            format!("Finished:\n{}", receipt::describe(it.unverified())),
+        )?;
+    }
+    out.flush()?;
+    let left = tenant.deferred_erasures().await?.len() as u64;
+    output::note(format_args!("No erasure is owed. Still deferred: {left}."));
+    Ok(())
 }
 
 #[derive(clap::Args)]
@@ -90,40 +146,35 @@ impl Reconcile {
         }
         let done = tenant.reconcile(&receipts).await;
         let done = done.map_err(|error| erase::report_incomplete(error, &mut context.out))?;
+        let Reconciled { erasures, allowances, other_acts, .. } = done;
         let text = format!(
-            "Reconciled: the data lacked {} and {}, and takes writes now.",
-            count(done.erasures, "erasure"),
-            count(done.allowances, "permission")
+            "Reconciled: the data lacked {}, {} and {}, and takes writes now.",
+            count(erasures, "erasure"),
+            count(allowances, "permission"),
+            count(other_acts, "other act")
         );
-        let result =
-            json!({ "complete": true, "erasures": done.erasures, "allowances": done.allowances });
+        let result = json!({ "complete": true, "erasures": erasures, "allowances": allowances, "other_acts": other_acts });
         context.out.result(&result, text)
     }
 }
 
 pub(super) async fn ledger(context: &mut Context) -> Result<()> {
-    let (mut ledger, mut table) = (context.tenant().await?.ledger().await?, ledger_table());
+    let mut ledger = context.tenant().await?.ledger().await?;
+    let mut table = Table::new(["ENTRY", "AT", "ACT", "SCOPE", "ACTOR", "REASON"]);
+    let json = |entry: &LedgerEntry| {
+        let mut json = json!(entry.decision());
+        json["details"] = json["act"].as_object().and_then(|it| it.values().next()).cloned().into();
+        (json["act"], json["seq"]) =
+            (entry.decision().act.as_str().into(), entry.mark().seq.into());
+        json
+    };
     while let entries @ [_, ..] = &ledger.next_page().await?[..] {
-        print_entries(&mut context.out, &mut table, entries)?;
+        context.out.list(&mut table, entries, json, |entry| {
+            let Decision { act, scope, at, actor, reason, .. } = entry.decision();
+            let (seq, at) = (entry.mark().seq.to_string(), format!("{at:.0}"));
+            [seq, at, act.as_str().into(), scope.to_string(), actor.to_string(), reason.clone()]
+        })?;
         context.out.check_is_read()?;
     }
     Ok(())
-}
-
-fn ledger_table() -> Table<6> {
-    Table::new(["ENTRY", "AT", "ACT", "SCOPE", "ACTOR", "REASON"])
-}
-
-fn print_entries(out: &mut Output, table: &mut Table<6>, entries: &[LedgerEntry]) -> Result<()> {
-    let json = |entry: &LedgerEntry| {
-        let mut json = json!(entry.decision());
-        json["seq"] = entry.mark().seq.into();
-        json
-    };
-    out.list(table, entries, json, |entry| {
-        let Decision { act, scope, at, actor, reason, .. } = entry.decision();
-        let (seq, at, act) =
-            (entry.mark().seq.to_string(), format!("{at:.0}"), act.as_str().into());
-        [seq, at, act, scope.to_string(), actor.to_string(), reason.clone()]
-    })
 }

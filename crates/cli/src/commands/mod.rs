@@ -3,11 +3,14 @@
 mod append;
 mod blob;
 mod erase;
+mod hold;
 mod import;
 mod init;
 mod lifecycle;
 mod read;
 mod receipt;
+mod requests;
+mod retention;
 mod scope;
 mod verify;
 
@@ -27,12 +30,18 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Blob(blob::Blob),
     /// Destroy a scope's keys, so that no copy of its data opens again
-    Erase(erase::Erase),
-    /// List and finish erasures that were cut short
+    Erase(Box<erase::Erase>),
+    /// List, run and cancel erasures that are owed or deferred
     #[command(subcommand)]
     Erasure(lifecycle::Erasure),
     /// Let an erased scope take writes again, under a new key
     Allow(lifecycle::Allow),
+    /// Place, release and list legal holds
+    #[command(subcommand)]
+    Hold(hold::Holds),
+    /// Erase closed scopes once their time has come
+    #[command(subcommand)]
+    Retention(retention::Retention),
     /// Check every hash chain. It needs no keys
     Verify,
     /// Check and show the receipts of erasures
@@ -40,7 +49,7 @@ pub(crate) enum Command {
     Receipt(receipt::Receipts),
     /// Repair after the data, the keys or both were restored
     Reconcile(lifecycle::Reconcile),
-    /// List scopes, and manage their aliases
+    /// List, open, close and link scopes, and manage their aliases
     #[command(subcommand)]
     Scope(scope::Scopes),
     /// Print the signed record of erasures and other acts
@@ -62,6 +71,8 @@ impl Command {
             Self::Erase(command) => command.run(context).await,
             Self::Erasure(command) => command.run(context).await,
             Self::Allow(command) => command.run(context).await,
+            Self::Hold(command) => command.run(context).await,
+            Self::Retention(command) => command.run(context).await,
             Self::Verify => verify::run(context).await,
             Self::Receipt(command) => command.run(context).await,
             Self::Reconcile(command) => command.run(context).await,

@@ -1,10 +1,10 @@
 //! Receipts as files, and as text.
 
-use crate::output::escape;
+use crate::output::{Table, escape};
 use crate::{Context, Failure, Result, input};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use shredlog::{Attestation, Error, PublicKey, Receipt, Scope};
+use shredlog::{Attestation, Error, PublicKey, Receipt, Scope, Timestamp};
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -23,9 +23,21 @@ pub(crate) enum Receipts {
     Show {
         /// The scope or an alias, as kind:name
         scope: Scope,
-        /// Write them to this file too
+        /// Add them to this file too
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
+        /// Issue signed copies that name the person. They are not stored
+        #[arg(long)]
+        named: bool,
+    },
+    /// List the receipts that are kept
+    List {
+        /// Only erasures from this date on
+        #[arg(long, value_name = "DATE", value_parser = input::parse_date)]
+        since: Option<Timestamp>,
+        /// Only erasures before this date
+        #[arg(long, value_name = "DATE", value_parser = input::parse_date)]
+        before: Option<Timestamp>,
     },
 }
 
@@ -37,8 +49,35 @@ impl Receipts {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
         match self {
             Self::Verify { file, public_key } => verify(&file, &public_key, context),
-            Self::Show { scope, out } => {
-                let receipts = context.tenant().await?.receipts(&scope).await?;
+            Self::List { since, before } => {
+                let erased = since.unwrap_or(Timestamp::MIN)..before.unwrap_or(Timestamp::MAX);
+                let mut list = context.tenant().await?.receipts_between(erased);
+                let mut table = Table::new(["ERASED AT", "KIND", "SCOPE", "ACTOR", "REASON"]);
+                while let mut page = list.next_page().await?
+                    && !page.is_empty()
+                {
+                    page.sort_by_key(|receipt| receipt.unverified().erased_at);
+                    context.out.list(&mut table, &page, summary, |receipt| {
+                        let Attestation { erased_at, kind, scope, actor, reason, .. } =
+                            receipt.unverified();
+                        [
+                            format!("{erased_at:.0}"),
+                            kind.to_string(),
+                            scope.to_string(),
+                            actor.to_string(),
+                            reason.clone(),
+                        ]
+                    })?;
+                    context.out.check_is_read()?;
+                }
+                Ok(())
+            }
+            Self::Show { scope, out, named } => {
+                let tenant = context.tenant().await?;
+                let receipts = match named {
+                    true => tenant.named_receipts(&scope).await?,
+                    false => tenant.receipts(&scope).await?,
+                };
                 if receipts.is_empty() {
                     return Err(Failure::not_found("no receipt is kept for that scope"));
                 }
@@ -90,9 +129,10 @@ pub(super) fn summary(receipt: &Receipt) -> Value {
 
 pub(super) fn describe(it: &Attestation) -> String {
     let rings: Vec<_> = it.destroyed.iter().map(|keys| escape(&keys.ring)).collect();
+    let name = escape(it.name.as_deref().unwrap_or(it.kind.as_str()));
     let finality = if it.is_final { "final" } else { "not final yet: see below" };
     [
-        format!("  Scope:      {} {}, revision {}", it.kind, it.scope, it.revision),
+        format!("  Scope:      {name} {}, revision {}", it.scope, it.revision),
         format!("  Tenant:     {}", escape(&it.tenant)),
         format!("  Erased at:  {}", it.erased_at),
         format!("  Asked by:   {}", escape(&it.actor.to_string())),
@@ -103,34 +143,45 @@ pub(super) fn describe(it: &Attestation) -> String {
     .join("\n")
 }
 
-/// A place for receipts that was found usable before anything was destroyed.
-pub(super) struct ReceiptFile(PathBuf);
+/// A file for receipts that was found usable before anything was destroyed. Those that it already
+/// holds stay, since each may be all that can repeat its erasure after a restore.
+pub(super) struct ReceiptFile {
+    path: PathBuf,
+    earlier: Vec<Receipt>,
+}
 
 impl ReceiptFile {
     pub(super) fn prepare(path: PathBuf) -> Result<Self> {
+        let mut earlier = Vec::new();
         let usable = match path.metadata() {
-            Ok(file) if file.is_file() && file.len() > 0 && read(&path).is_err() => {
-                let path = path.display();
-                return Err(Failure::usage(format!(
-                    "{path} is no receipt, and would be overwritten"
-                )));
+            Ok(file) => {
+                if file.is_file() && file.len() > 0 {
+                    let not_one = |_| {
+                        Failure::usage(format!(
+                            "{} holds something else than receipts",
+                            path.display()
+                        ))
+                    };
+                    earlier = read(&path).map_err(not_one)?;
+                }
+                File::options().append(true).open(&path).map(drop)
             }
-            Ok(_) => File::options().append(true).open(&path).map(drop),
             Err(_) => File::create_new(&path).and_then(|_| std::fs::remove_file(&path)),
         };
         usable.map_err(Failure::file(&path))?;
-        Ok(Self(path))
+        Ok(Self { path, earlier })
     }
 
     pub(super) fn write<'a>(self, receipts: impl Iterator<Item = &'a Receipt>) -> Result<()> {
         let pretty = |it| serde_json::to_string_pretty(it).expect("plain data") + "\n";
-        let text: String = receipts.map(pretty).collect();
-        let written = File::create(&self.0).and_then(|mut file| {
-            file.write_all(text.as_bytes())?;
-            if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
-        });
+        let text: String = receipts.filter(|it| !self.earlier.contains(it)).map(pretty).collect();
+        let written =
+            File::options().append(true).create(true).open(&self.path).and_then(|mut file| {
+                file.write_all(text.as_bytes())?;
+                if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
+            });
         written.map_err(|error| {
-            let cause = format!("the erasure is done, but {} is not: {error}", self.0.display());
+            let cause = format!("the erasure is done, but {} is not: {error}", self.path.display());
             let error = Error::Backend(shredlog::adapter::BackendError::unavailable(cause));
             Failure::Library(
                 error,

@@ -1,7 +1,11 @@
+use crate::input::parse_date;
 use crate::output::{Table, count, escape};
 use crate::{Context, Failure, Result};
 use serde_json::{Value, json};
-use shredlog::{Name, Scope, ScopeInfo, ScopeStatus, StreamInfo, Tenant};
+use shredlog::{
+    CaseVariants, Name, Scope, ScopeId, ScopeInfo, ScopeStatus, StreamInfo, Tenant, Timestamp,
+};
+use std::collections::HashMap;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Scopes {
@@ -12,9 +16,82 @@ pub(crate) enum Scopes {
         /// The scope or an alias, as kind:name
         scope: Scope,
     },
+    /// Open a new scope, or a closed one again
+    Open(Dated),
+    /// Close a scope. It then takes no writes, and can fall due
+    Close(Dated),
+    /// Declare, for good, that a scope is erased whenever another is
+    Link {
+        /// The scope that follows, as kind:name
+        scope: Scope,
+        /// The scope that it follows, and whose holds cover it
+        #[arg(long, value_name = "SCOPE")]
+        erased_with: Scope,
+    },
     /// Manage other names for a scope
     #[command(subcommand)]
     Alias(Aliases),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Dated {
+    /// The scope or an alias, as kind:name
+    scope: Scope,
+    /// When that happened, in ISO 8601. Without a zone it is UTC
+    #[arg(long, value_name = "DATE", value_parser = parse_date)]
+    at: Option<Timestamp>,
+}
+
+/// How an erasure or a hold takes a name that may not be the one meant.
+#[derive(clap::Args)]
+pub(crate) struct NameFlags {
+    /// Go ahead although the name was never seen
+    #[arg(long)]
+    pub(super) unknown: bool,
+    /// What to do about names that differ only by case
+    #[arg(long, value_name = "CHOICE")]
+    case_variants: Option<Variants>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Variants {
+    /// Treat them alike
+    Include,
+    /// Leave them alone
+    Ignore,
+}
+
+impl NameFlags {
+    pub(super) fn case_variants(&self) -> Option<CaseVariants> {
+        self.case_variants.map(|choice| match choice {
+            Variants::Include => CaseVariants::Include,
+            Variants::Ignore => CaseVariants::Ignore,
+        })
+    }
+}
+
+/// Names to show in place of pseudonyms, escaped.
+pub(super) struct Labels(HashMap<ScopeId, String>);
+
+impl Labels {
+    /// A name that cannot be read is only shown as its pseudonym. That must stop no erasure.
+    pub(super) async fn of(tenant: &Tenant, ids: impl Iterator<Item = ScopeId>) -> Self {
+        let scopes = tenant.scopes_by_id(&Vec::from_iter(ids)).await.unwrap_or_default();
+        Self(
+            scopes
+                .into_iter()
+                .filter_map(|it| Some((it.id, escape(&it.name?.to_string()))))
+                .collect(),
+        )
+    }
+
+    pub(super) fn get(&self, id: ScopeId) -> Option<&str> {
+        self.0.get(&id).map(String::as_str)
+    }
+
+    pub(super) fn or_id(&self, id: ScopeId) -> String {
+        self.get(id).map_or_else(|| id.to_string(), String::from)
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -42,6 +119,22 @@ impl Scopes {
         match self {
             Self::List => list(&tenant, context).await,
             Self::Show { scope } => show(&tenant, &scope, context).await,
+            Self::Open(Dated { scope, at }) => {
+                tenant.open_scope(&scope, at, context.actor()?).await?;
+                show(&tenant, &scope, context).await
+            }
+            Self::Close(Dated { scope, at }) => {
+                tenant.close_scope(&scope, at, context.actor()?).await?;
+                show(&tenant, &scope, context).await
+            }
+            Self::Link { scope, erased_with } => {
+                let was_known = tenant.scope(&scope).await?.is_some();
+                tenant.link(&scope, &erased_with, context.actor()?).await?;
+                let new = if was_known { "" } else { ", which was never seen before," };
+                let [scope, with] = [scope, erased_with].map(|it| escape(&it.to_string()));
+                let result = json!({ "linked": true, "was_known": was_known });
+                context.out.result(&result, format!("{scope}{new} is erased whenever {with} is."))
+            }
             Self::Alias(Aliases::Add { scope, alias }) => {
                 let id = find(&tenant, &scope).await?.id;
                 tenant.batch().claim(&alias, &scope).commit().await?;
@@ -63,7 +156,11 @@ pub(super) async fn find(tenant: &Tenant, scope: &Scope) -> Result<ScopeInfo> {
 }
 
 fn status(info: &ScopeInfo) -> &'static str {
-    if info.status == ScopeStatus::Live { "live" } else { "erased" }
+    match (info.status, info.closed_at) {
+        (ScopeStatus::Live, None) => "live",
+        (ScopeStatus::Live, Some(_)) => "closed",
+        _ => "erased",
+    }
 }
 
 fn summary(info: &ScopeInfo) -> Value {
@@ -79,6 +176,11 @@ fn summary(info: &ScopeInfo) -> Value {
         "erasures": erasures.collect::<Vec<_>>(),
         "streams": info.streams,
         "linked_streams": info.links,
+        "opened_at": info.opened_at,
+        "closed_at": info.closed_at,
+        "holds": info.holds,
+        "erased_with_it": info.children,
+        "erasure_deferred": info.is_deferred,
     })
 }
 
@@ -106,7 +208,15 @@ async fn show(tenant: &Tenant, scope: &Scope, context: &mut Context) -> Result<(
         escape(&info.name.as_ref().unwrap_or(scope).to_string()),
         format!("  Pseudonym:  {}", info.id),
         format!("  Status:     {}, revision {}", status(&info), info.revision),
+        format!("  Opened:     {:.0}", info.opened_at),
     ];
+    lines.extend(info.closed_at.map(|at| format!("  Closed:     {at:.0}")));
+    lines.extend((info.holds > 0).then(|| format!("  Held by:    {}", count(info.holds, "hold"))));
+    lines.extend(
+        (info.children > 0)
+            .then(|| format!("  Takes:      {} with it", count(info.children, "scope"))),
+    );
+    lines.extend(info.is_deferred.then(|| "  Erasure:    deferred".to_owned()));
     for it in &info.erasures {
         lines.push(format!(
             "  Erased:     revision {} at {}: {}",

@@ -18,6 +18,8 @@ pub(crate) struct Columns {
 pub(super) struct Header {
     pub(super) delimiter: u8,
     pub(super) has_quotes: bool,
+    /// Nobody said whether quotation marks quote, and files with tabs often mean them as text.
+    pub(super) doubts_quotes: bool,
     /// Where it starts in the text.
     pub(super) offset: u64,
     pub(super) columns: Vec<Column>,
@@ -38,9 +40,12 @@ pub(super) fn reader(delimiter: u8, has_quotes: bool) -> csv::ReaderBuilder {
 }
 
 /// Titles match whatever their case, spacing at the ends, and Unicode form.
+pub(super) fn fold_title(title: &str) -> Option<String> {
+    Name::new(title).map(|title| fold_case(title.as_str())).ok()
+}
+
 fn same_title(a: &str, b: &str) -> bool {
-    let fold = |title| Name::new(title).map(|title| fold_case(title.as_str())).ok();
-    fold(a).is_some_and(|a| Some(a) == fold(b))
+    fold_title(a).is_some_and(|a| Some(a) == fold_title(b))
 }
 
 struct Candidate {
@@ -53,9 +58,10 @@ struct Candidate {
 pub(super) fn find(
     sample: &[u8],
     delimiter: Option<u8>,
-    has_quotes: bool,
+    quotes: Option<bool>,
     columns: &Columns,
 ) -> Result<Header> {
+    let has_quotes = quotes.unwrap_or(true);
     let deep = "the file is a table, so --scope-from must name a column; or say --format";
     let scope = columns.scope.as_deref().ok_or_else(|| Failure::usage(deep))?;
     let is_scope = |cell: &[u8]| str::from_utf8(cell).is_ok_and(|cell| same_title(cell, scope));
@@ -92,7 +98,14 @@ pub(super) fn find(
     let not_utf8 = "the header is not UTF-8; say what it is, as in --encoding windows-1252";
     let titles =
         csv::StringRecord::from_byte_record(titles).map_err(|_| Failure::usage(not_utf8))?;
-    Ok(Header { delimiter, has_quotes, offset, columns: name_columns(&titles, scope, columns)? })
+    let doubts_quotes = quotes.is_none() && delimiter == b'\t';
+    Ok(Header {
+        delimiter,
+        has_quotes,
+        doubts_quotes,
+        offset,
+        columns: name_columns(&titles, scope, columns)?,
+    })
 }
 
 /// A column that a flag names gets the flag's spelling, so that the header's case changes nothing.

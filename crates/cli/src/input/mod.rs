@@ -8,7 +8,7 @@ mod table;
 mod time;
 
 pub(crate) use header::Columns;
-pub(crate) use time::TimeFlags;
+pub(crate) use time::{TimeFlags, parse_date};
 
 use crate::{Failure, Result};
 use encoding_rs::{Encoding, UTF_8};
@@ -48,6 +48,9 @@ pub(crate) struct FileFlags {
     /// Take quotation marks in a table as plain text
     #[arg(long)]
     no_quotes: bool,
+    /// Take them as quoting, also around what looks like further rows
+    #[arg(long, conflicts_with = "no_quotes")]
+    quotes: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -122,7 +125,8 @@ impl Source {
             Format::Json => Layout::Array,
             Format::Csv | Format::Tsv => {
                 let delimiter = flags.delimiter.or((format == Format::Tsv).then_some(b'\t'));
-                Layout::Table(header::find(&sample, delimiter, !flags.no_quotes, &columns)?)
+                let quotes = (flags.quotes || flags.no_quotes).then_some(flags.quotes);
+                Layout::Table(header::find(&sample, delimiter, quotes, &columns)?)
             }
         };
         Ok(source)

@@ -11,10 +11,13 @@ use std::io::{self, Read};
 const BAD_QUOTES: &str = "a quotation mark is not closed, or text follows it within its cell; \
                           if they are plain text here, say --no-quotes";
 
+const SWALLOWED_ROW: &str = "a quoted cell holds what looks like further rows; say --no-quotes if the \
+                             quotation marks are plain text, and --quotes if they are not";
+
 pub(super) struct Table {
     reader: csv::Reader<Kept>,
     header: Header,
-    titles: Option<ByteRecord>,
+    titles: Option<Vec<Option<String>>>,
     cells: ByteRecord,
     line: u64,
     /// The last row's text ended with CR, so an LF that follows ends no further line.
@@ -79,13 +82,37 @@ impl Table {
             if self.header.has_quotes && text.contains(&b'"') && !is_spelt_by(&self.cells, text) {
                 return Err(BadRow::at(line, BAD_QUOTES));
             }
+            if self.header.doubts_quotes && self.holds_a_row() {
+                return Err(BadRow::at(line, SWALLOWED_ROW));
+            }
             // Files that were joined repeat their header.
-            let titles = self.titles.get_or_insert_with(|| self.cells.clone());
-            let is_header = self.cells.iter().map(without_mark).eq(titles.iter());
-            if !is_header && !matches!(self.cells.as_slice().trim_ascii(), [] | [END_OF_FILE]) {
+            let titles = self.titles.get_or_insert_with(|| self.cells.iter().map(title).collect());
+            let is_title = |cell| title(cell).is_none_or(|it| titles.contains(&Some(it)));
+            if matches!(self.cells.as_slice().trim_ascii(), [] | [END_OF_FILE]) {
+                continue;
+            } else if !self.cells.iter().all(is_title) {
                 return Ok(Some(line));
             }
+            let again: Vec<_> = self.cells.iter().map(title).collect();
+            match again == *titles {
+                true => {}
+                false if titles.iter().all(|it| again.contains(it)) => {
+                    return Err(BadRow::at(
+                        line,
+                        "it is a header in another order; import each part alone",
+                    ));
+                }
+                false => return Ok(Some(line)),
+            }
         }
+    }
+
+    /// Whether a quoted cell has a further line with as many cells as the header.
+    fn holds_a_row(&self) -> bool {
+        let mut lines =
+            self.cells.iter().flat_map(|cell| cell.split(|&byte| byte == b'\n').skip(1));
+        let cells_in = |line: &[u8]| line.split(|&byte| byte == self.header.delimiter).count();
+        lines.any(|line| cells_in(line) >= self.header.columns.len().max(2))
     }
 
     fn to_json(&self) -> Result<Vec<u8>, String> {
@@ -98,6 +125,8 @@ impl Table {
         for (column, cell) in columns.iter().zip(cells) {
             let not_utf8 = "it is not UTF-8; say what it is, as in --encoding windows-1252";
             let cell = str::from_utf8(cell).map_err(|_| not_utf8)?;
+            // Files that were joined keep each one's byte order mark.
+            let cell = cell.strip_prefix('\u{feff}').filter(|_| json.is_empty()).unwrap_or(cell);
             if column.names_scopes && is_rounded_number(cell) {
                 return Err(format!(
                     "a spreadsheet rounded the number in {:?}, so it may name several people; \
@@ -132,8 +161,8 @@ impl Iterator for Table {
     }
 }
 
-fn without_mark(cell: &[u8]) -> &[u8] {
-    cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell)
+fn title(cell: &[u8]) -> Option<String> {
+    header::fold_title(&String::from_utf8_lossy(cell))
 }
 
 /// Whether writing `cells` again, each quoted if it was, gives `text`.

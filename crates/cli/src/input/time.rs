@@ -16,6 +16,12 @@ pub(crate) struct TimeFlags {
     time_zone: Option<TimeZone>,
 }
 
+/// A date or a time that is given as an argument. Without a zone it is UTC.
+pub(crate) fn parse_date(text: &str) -> Result<Timestamp, &'static str> {
+    let flags = TimeFlags { time_format: None, time_zone: Some(TimeZone::UTC) };
+    flags.parse(text).map_err(|_| "write it as 2027-01-31, or as 2027-01-31T17:00:00+01:00")
+}
+
 impl TimeFlags {
     /// The parser's own errors are dropped, since they quote the data.
     pub(crate) fn parse(&self, text: &str) -> Result<Timestamp, &'static str> {
@@ -24,6 +30,9 @@ impl TimeFlags {
             Some(format) => {
                 const UNFIT: &str = "its time does not fit --time-format";
                 let parsed = strtime::parse(format, text).map_err(|_| UNFIT)?;
+                if parsed.year().is_some_and(|year| (0..100).contains(&year)) {
+                    return Err("its year has two digits; write %y for it in --time-format");
+                }
                 if let Ok(instant) = parsed.to_timestamp() {
                     return Ok(instant);
                 }

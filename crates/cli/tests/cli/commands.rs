@@ -115,7 +115,7 @@ fn era_5_a_receipt_verifies_however_it_was_saved_and_not_once_it_is_changed() {
     let verify = format!("receipt verify r --public-key {}", shell.json("init")["public_key"]);
     shell.write("notes", "precious");
     let erase = format!("erase {PATIENT} --unknown --reason asked --yes --receipt");
-    shell.run(&format!("{erase} notes")).fails(2, "would be overwritten");
+    shell.run(&format!("{erase} notes")).fails(2, "something else than receipts");
     shell.run(&format!("{erase} no/such/folder")).exits(2);
     assert!(shell.list("ledger").is_empty());
 
@@ -138,4 +138,24 @@ fn rst_4_receipts_erase_again_after_both_folders_were_restored() {
     assert_eq!(shell.ok(&format!("read {PATIENT}")), "one\n");
     shell.sh("rm receipts/2; shredlog reconcile --receipts receipts").exits(0);
     shell.run(&format!("read {PATIENT}")).exits(3);
+}
+
+#[test]
+fn rst_4_a_receipt_file_keeps_its_earlier_receipts() {
+    let shell = Shell::initialised();
+    for name in ["a", "b", "a"] {
+        shell.ok(&format!("erase subject:{name} --unknown --reason asked --yes --receipt r"));
+    }
+    let verified =
+        shell.json(&format!("receipt verify r --public-key {}", shell.json("init")["public_key"]));
+    assert_eq!(verified["receipts"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_second_store_and_a_name_whose_only_write_failed_are_pointed_out() {
+    let shell = Shell::initialised();
+    assert!(shell.run("init --data d2 --keys k2").exits(0).err.contains("names another store"));
+    assert!(!shell.run("init").exits(0).err.contains("another store"));
+    shell.pipe("x", "append subject:typo --expect 5").exits(4);
+    assert!(shell.ok("erase subject:typo --reason asked --yes").contains("held nothing of it"));
 }

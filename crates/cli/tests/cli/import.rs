@@ -125,3 +125,48 @@ fn rec_4_and_ten_8_fields_aliases_streams_and_types_come_from_the_row() {
     shell.ok("read subject:ada --stream w1");
     shell.run("read subject:ada --stream w1 --strict").exits(3);
 }
+
+#[test]
+fn tables_that_were_joined_are_read_right_or_refused() {
+    let joined = TABLE.replace("bob@", "\u{feff}Email,NOTE\n\u{feff}bob@");
+    assert_eq!(import("t.csv", joined, "").as_deref(), Ok(LINES));
+    let reordered = import("t.csv", format!("{TABLE}note,email\nx,cleo@example.org\n"), "");
+    assert!(reordered.unwrap_err().contains("line 4: it is a header in another order"));
+}
+
+#[test]
+fn a_stray_quotation_mark_does_not_seal_one_persons_row_under_another() {
+    let file = "email\tnote\nada@example.org\t\"Hi\nbob@example.org\tbye\"\n";
+    assert!(import("t.tsv", file, "").unwrap_err().contains("--no-quotes"));
+    let records =
+        ["--no-quotes", "--quotes"].map(|it| import("t.tsv", file, it).unwrap().lines().count());
+    assert_eq!(records, [2, 1]);
+}
+
+#[test]
+fn a_year_of_two_digits_is_not_taken_for_the_first_century() {
+    let flags = "--time-from at --time-format %d/%m/%Y";
+    assert!(import("t.csv", "email,at\nada,15/03/24\n", flags).unwrap_err().contains("%y"));
+}
+
+#[test]
+fn fields_and_aliases_can_name_the_rows_own_people() {
+    let (shell, flags) =
+        (Shell::initialised(), "--scope-from id --kind customer --alias email=email");
+    let file = "id,email,payee,to\n1,a@x,Bob,b@x\n2,b@x,,\n";
+    shell.pipe(file, &format!("import - {flags}")).exits(0);
+    shell
+        .pipe(file, &format!("import - {flags} --stream s --field payee=to --field-kind email"))
+        .exits(0);
+    shell.ok("erase customer:2 --reason asked --yes");
+    assert!(shell.ok("read customer:1 --stream s").contains(r#""payee":{"$erased""#));
+
+    let again = "id,email\n3,b@x\n4,c@x\n";
+    shell.pipe(again, &format!("import - {flags}")).fails(3, "line 2");
+    assert!(
+        shell
+            .pipe(again, &format!("import - {flags} --skip-erased"))
+            .out
+            .contains("Left out 1 row")
+    );
+}

@@ -4,6 +4,7 @@ mod blobs;
 mod commands;
 mod faults;
 mod import;
+mod officer;
 mod settings;
 #[path = "../support/mod.rs"]
 mod support;

@@ -80,3 +80,16 @@ pub(crate) fn write_and_erase_at_once(shell: &Shell, locations: &str) {
     assert_eq!(shell.list("ledger").len(), 2);
     shell.ok("verify");
 }
+
+/// HLD-3: of a hold and an erasure that start together, exactly one wins, and the other is told.
+pub(crate) fn hold_and_erase_at_once(shell: &Shell, locations: &str) {
+    shell.ok(&format!("init {locations}"));
+    for person in (0..10).map(|number| format!("subject:{number}")) {
+        shell.pipe("hello", &format!("append {person}")).exits(0);
+        let racers = ["hold place", "erase --yes"]
+            .map(|it| shell.spawn(&format!("shredlog {it} {person} --reason r")));
+        let codes = racers.map(|racer| racer.wait_with_output().unwrap().status.code().unwrap());
+        let read = shell.run(&format!("read {person}")).code.unwrap();
+        assert!([([0, 4], 0), ([3, 0], 3)].contains(&(codes, read)), "{codes:?}, and then {read}");
+    }
+}

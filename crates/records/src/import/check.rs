@@ -23,12 +23,14 @@ impl Lookup {
         &self.0[&name.id()]
     }
 
-    /// Fails if the row's owner, or a party to its fields, is erased.
+    /// Fails if the row's owner, a party to its fields, or the holder of one of its aliases is erased.
     pub(super) fn live(&self, row: &Prepared) -> Result<(), Error> {
-        [&row.stream.owner].into_iter().chain(&row.item.parties).try_for_each(|name| {
-            let Located { id, state, .. } = self.get(name);
-            state.iter().try_for_each(|state| state.check_live(*id))
-        })
+        [&row.stream.owner].into_iter().chain(&row.item.parties).chain(&row.aliases).try_for_each(
+            |name| {
+                let Located { id, state, .. } = self.get(name);
+                state.iter().try_for_each(|state| state.check_live(*id))
+            },
+        )
     }
 }
 
@@ -125,6 +127,11 @@ fn check(
 ) -> Result<(), Error> {
     let stream = StreamRow::decode(stream.as_deref())?;
     StreamRow::check(stream.as_ref(), false, row.item.draft.sensitivity(), ceiling)?;
+    for Located { id, state, .. } in
+        [&row.stream.owner].into_iter().chain(&row.item.parties).map(|it| lookup.get(it))
+    {
+        state.iter().try_for_each(|state| state.check_takes_writes(*id))?;
+    }
     let owner = lookup.get(&row.stream.owner).id;
     let mut holders = row.aliases.iter().map(|alias| lookup.get(alias));
     match holders.find(|holder| holder.state.is_some() && holder.id != owner) {

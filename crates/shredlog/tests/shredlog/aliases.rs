@@ -67,3 +67,18 @@ async fn era_5_a_reason_must_not_hold_an_alias() -> Tested {
     assert_eq!(tenant.read(ADA).await?, ["a1", "a2"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn ten_8_restored_data_never_erases_the_earlier_holder_of_a_freed_alias() -> Tested {
+    let sandbox = two_people().await;
+    sandbox.tenant.batch().claim(&order(), &subject(ADA)).commit().await?;
+    let backup = sandbox.data.copy();
+    sandbox.tenant.free_alias(&order(), dpo(), "reissued").await?;
+
+    let restored = shredlog::testing::Sandbox::over(backup, sandbox.keys).await.tenant;
+    assert_eq!(restored.reconcile(&[]).await?.other_acts, 1);
+    assert_eq!(kind(restored.erase(&order(), dpo(), "asked").await), ErrorKind::NotFound);
+    restored.batch().claim(&order(), &subject(ADA)).commit().await?;
+    assert_eq!(restored.reconcile(&[]).await?.other_acts, 0);
+    Ok(())
+}

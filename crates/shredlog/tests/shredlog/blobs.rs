@@ -209,8 +209,11 @@ async fn blb_6_a_sweep_spares_a_slow_upload_and_fails_a_stalled_one_loudly() -> 
         let (blobs, (mut pipe, source)) = (sandbox.tenant.blobs(), tokio::io::duplex(1 << 16));
         let feed = async {
             for _ in 0..4 {
-                // Twice, so that the upload is past a chunk's end since the clock moved.
                 if pipe.write_all(&chunk.repeat(2)).await.is_ok() {
+                    // Lets the upload take all that it was given, and wait for more.
+                    for _ in 0..100 {
+                        tokio::task::yield_now().await;
+                    }
                     sandbox.clock.advance(pause);
                     blobs.sweep(DAY).await.unwrap();
                 }
@@ -257,5 +260,25 @@ async fn another_location_for_objects_is_refused_before_anything_is_reported_del
     assert_eq!(put(&wrong, ADA, b"other").await, Err(Error::WrongObjects));
     assert_eq!(get(&right, ADA, address).await?, b"scan");
     assert_eq!(kind(builder.objects(at("k/objects")).open().await), ErrorKind::Invalid);
+    Ok(())
+}
+
+#[tokio::test]
+async fn blb_6_a_sweep_on_a_copy_taken_during_an_upload_spares_the_finished_blob() -> Tested {
+    let (sandbox, ada) = (Sandbox::new().await, subject(ADA));
+    let objects = std::sync::Arc::new(shredlog_store::StoreObjects::new(std::sync::Arc::new(
+        sandbox.data.clone(),
+    )));
+    let (blobs, (mut pipe, source)) = (sandbox.tenant.blobs(), tokio::io::duplex(1));
+    let back_up = async {
+        pipe.write_all(b"scan").await.unwrap();
+        (sandbox.data.copy(), drop(pipe)).0
+    };
+    let (stored, copy) = tokio::join!(blobs.put(&ada, source), back_up);
+
+    let copy = Sandbox::over(copy, sandbox.keys.clone()).await;
+    copy.clock.advance(2 * DAY);
+    assert_eq!(copy.configured(|it| it.objects_in(objects)).await.blobs().sweep(DAY).await?, 0);
+    assert_eq!(get(&blobs, ADA, stored?.address).await?, b"scan");
     Ok(())
 }

@@ -136,7 +136,7 @@ async fn era_6_a_dry_run_names_the_reach_and_the_blocker_and_changes_nothing() -
         (tenant.erasure([ADA, BOB, "typo"].map(subject), dpo(), "asked"), dump(&data, &tenant));
     let plan = erasure.plan().await?;
     let seen: Vec<_> =
-        plan.targets.iter().map(|it| (it.standing, it.streams(), it.blocker.is_some())).collect();
+        plan.targets.iter().map(|it| (it.standing, it.streams(), it.blocker().is_some())).collect();
     assert_eq!(
         seen,
         [(Standing::Live, 1, false), (Standing::Erased, 1, false), (Standing::Unknown, 0, true)]

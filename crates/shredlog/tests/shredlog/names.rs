@@ -103,3 +103,11 @@ async fn env_6_no_debug_output_or_error_holds_a_name_or_a_payload() -> Tested {
     assert!(![ADA, "diary", "private"].iter().any(|secret| shown.contains(secret)), "{shown}");
     Ok(())
 }
+
+#[tokio::test]
+async fn ten_6_a_name_with_an_invisible_character_is_a_variant_too() -> Tested {
+    let tenant = two_people().await.tenant;
+    tenant.write(&format!("{ADA} \u{200b}"), "pasted").await?;
+    assert_eq!(tenant.forget(ADA).await, Err(Error::CaseVariants { count: 1 }));
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! `erase --from`: a file of requests, decided row by row.
+
+use super::erase::How;
+use crate::input::{self, Columns, FileFlags};
+use crate::output::{self, Table, count, escape};
+use crate::{Context, Failure, Result};
+use serde_json::json;
+use shredlog::json::{Document, Path};
+use shredlog::{
+    BadRow, BadRows, Error, ErrorKind, Kind, Name, Owing, Scope, Settled, Standing, Target, Waiting,
+};
+use std::path::PathBuf;
+
+const ROWS_PER_BATCH: usize = 500;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "A list of requests")]
+pub(super) struct RequestList {
+    /// Decide each row of this file, which is read as `import` reads it
+    #[arg(long, value_name = "FILE", requires = "scope_from")]
+    from: Option<PathBuf>,
+    /// Where each row has its name or alias
+    #[arg(long, value_name = "PATH", requires = "from")]
+    scope_from: Option<Path>,
+    /// The kind of those names
+    #[arg(long, default_value = "subject", requires = "from")]
+    kind: Kind,
+    #[command(flatten)]
+    file_flags: FileFlags,
+}
+
+struct Request {
+    /// Its number among the rows, from 1.
+    row: u64,
+    line: u64,
+    scope: Scope,
+}
+
+/// One row's outcome, and what keeps it from being a success.
+struct Answer(&'static str, Option<Error>);
+
+impl Answer {
+    fn of(settled: &Settled, how: &How) -> Self {
+        let is_new = |target: &Target| target.standing != Standing::Erased;
+        match how.obstacle(&settled.refused) {
+            Some((_, blocker)) => Self::refused(blocker),
+            None if !settled.owing.is_empty() => Self::incomplete(settled.owing.clone()),
+            None if !settled.deferred.is_empty() => Self("deferred", None),
+            None if settled.erased.iter().any(|it| is_new(&it.target)) => Self("erased", None),
+            None => Self("already_erased", None),
+        }
+    }
+
+    fn planned(targets: &[Target], how: &How) -> Self {
+        let waits = matches!(how.waiting(), Waiting::Grace(_))
+            || targets.iter().any(|it| it.blocker().is_some());
+        match how.obstacle(targets) {
+            Some((_, blocker)) => Self::refused(blocker),
+            None if targets.iter().all(|it| it.standing == Standing::Erased) => {
+                Self("already_erased", None)
+            }
+            None => Self(if waits { "would_defer" } else { "would_erase" }, None),
+        }
+    }
+
+    fn refused(blocker: &Error) -> Self {
+        let outcome = match blocker {
+            Error::NotFound(_) => "not_found",
+            Error::CaseVariants { .. } => "ambiguous",
+            _ => "held",
+        };
+        Self(outcome, Some(blocker.clone()))
+    }
+
+    fn incomplete(owing: Vec<Owing>) -> Self {
+        Self("incomplete", Some(Error::Incomplete(owing)))
+    }
+}
+
+impl RequestList {
+    pub(super) fn is_given(&self) -> bool {
+        self.from.is_some()
+    }
+
+    pub(super) async fn run(self, how: &How, context: &mut Context) -> Result<()> {
+        let (Some(file), Some(path)) = (&self.from, &self.scope_from) else { return Ok(()) };
+        let column = path.key().map(String::from);
+        let columns =
+            Columns { naming: column.iter().cloned().collect(), scope: column, named: Vec::new() };
+        let source = input::Source::open(file, self.file_flags, columns)?;
+        let requests = || {
+            (1..).zip(source.rows()).map(|(number, row)| request(number, row?, path, &self.kind))
+        };
+
+        let (mut bad, mut total) = (BadRows::new(ErrorKind::Invalid), 0);
+        requests().for_each(|request| request.map_or_else(|row| bad.add(row), |_| total += 1));
+        bad.check()?;
+        if !how.dry_run {
+            context.confirm(&format!("Erase what {} ask for?", count(total, "row")))?;
+        }
+
+        let (mut requests, mut table) =
+            (requests(), Table::new(["ROW", "OUTCOME", "SCOPE", "WHY"]));
+        let (mut failures, mut worst) = (0, None::<Error>);
+        loop {
+            let batch =
+                requests.by_ref().take(ROWS_PER_BATCH).collect::<std::result::Result<Vec<_>, _>>();
+            let batch =
+                batch.map_err(|_| Failure::usage("the file changed while it was being read"))?;
+            if batch.is_empty() {
+                break;
+            }
+            for Answer(_, error) in decide(&batch, how, &mut table, context).await? {
+                failures += u64::from(error.is_some());
+                worst = worst.into_iter().chain(error).min_by_key(gravity);
+            }
+        }
+        let Some(worst) = worst else { return Ok(()) };
+        output::note(format_args!(
+            "{} of {total} came to no erasure. The gravest:",
+            count(failures, "row")
+        ));
+        Err(worst.into())
+    }
+}
+
+fn gravity(error: &Error) -> Option<usize> {
+    [ErrorKind::Incomplete, ErrorKind::Refused, ErrorKind::NotFound]
+        .iter()
+        .position(|it| *it == error.kind())
+}
+
+fn request(
+    number: u64,
+    row: input::Row,
+    path: &Path,
+    kind: &Kind,
+) -> std::result::Result<Request, BadRow> {
+    let name = || -> std::result::Result<Name, Box<dyn std::error::Error>> {
+        let document = Document::parse(&row.json)?;
+        let text = document.text(path)?.filter(|text| !text.trim().is_empty());
+        Ok(Name::new(
+            text.ok_or_else(|| format!("it has no scope: {path} is absent, null or empty"))?,
+        )?)
+    };
+    let scope =
+        Scope::from_parts(kind.clone(), name().map_err(|cause| BadRow::at(row.line, cause))?);
+    Ok(Request { row: number, line: row.line, scope })
+}
+
+async fn decide(
+    batch: &[Request],
+    how: &How,
+    table: &mut Table<4>,
+    context: &mut Context,
+) -> Result<Vec<Answer>> {
+    let erasure = how.erasure(batch.iter().map(|it| it.scope.clone()).collect(), context).await?;
+    let (answers, settled): (Vec<_>, _) = match how.dry_run {
+        true => (
+            erasure.plan_each().await?.iter().map(|it| Answer::planned(it, how)).collect(),
+            Vec::new(),
+        ),
+        false => match erasure.run_each(how.waiting()).await {
+            Ok(settled) => (settled.iter().map(|it| Answer::of(it, how)).collect(), settled),
+            Err(Error::Incomplete(owing)) => (
+                batch.iter().map(|_| Answer::incomplete(owing[..1].to_vec())).collect(),
+                Vec::new(),
+            ),
+            Err(error) => return Err(error.into()),
+        },
+    };
+    let receipts = |index: usize| {
+        settled.get(index).into_iter().flat_map(|it| &it.erased).map(|it| &it.receipt)
+    };
+    let why = |index: usize| answers[index].1.as_ref().map(ToString::to_string);
+    let json = |&index: &usize| {
+        let (Request { row, line, .. }, receipts) =
+            (&batch[index], Vec::from_iter(receipts(index)));
+        json!({ "row": row, "line": line, "outcome": answers[index].0, "why": why(index), "receipts": receipts })
+    };
+    context.out.list(table, &Vec::from_iter(0..batch.len()), json, |&index| {
+        let (Request { row, scope, .. }, outcome) =
+            (&batch[index], answers[index].0.replace('_', " "));
+        [row.to_string(), outcome, escape(&scope.to_string()), why(index).unwrap_or_default()]
+    })?;
+    context.out.flush()?;
+    context.write_more_receipts((0..batch.len()).flat_map(receipts))?;
+    Ok(answers)
+}

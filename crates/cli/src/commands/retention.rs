@@ -1,0 +1,179 @@
+use super::scope::Labels;
+use crate::output::{self, count};
+use crate::{Context, Failure, Result};
+use serde_json::json;
+use shredlog::{Error, Fate, Kind, Period, Policy, Retained, RetentionReport, Rule, Since};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+/// How many scopes of each fate are named. All are counted.
+const NAMED: usize = 50;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Retention {
+    /// Show what is due, what is held, and what falls due next. It changes nothing
+    Plan(Rules),
+    /// Erase what is due and free, and run the deferred erasures that have become free
+    Apply(Rules),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Rules {
+    /// Only scopes of this kind
+    #[arg(long)]
+    kind: Option<Kind>,
+    /// The window, in place of the configured rule's
+    #[arg(long, value_name = "DURATION", requires_all = ["kind", "since"])]
+    older_than: Option<Period>,
+    /// When the window starts
+    #[arg(long, requires = "older_than")]
+    since: Option<Start>,
+    /// Why. It reaches every tombstone
+    #[arg(long, value_name = "TEXT", default_value = "its retention period has ended")]
+    reason: String,
+    /// How far ahead to count what falls due
+    #[arg(long, value_name = "DURATION", default_value = "6mo")]
+    ahead: Period,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Start {
+    Opening,
+    Closing,
+}
+
+impl Rules {
+    fn policy(&self, configured: &[Rule]) -> Result<Policy> {
+        let rules: Vec<Rule> = match (self.kind.clone(), self.older_than.zip(self.since)) {
+            (Some(kind), Some((window, Start::Opening))) => {
+                vec![Rule::erase(kind, window, Since::Opening)]
+            }
+            (Some(kind), Some((window, Start::Closing))) => {
+                vec![Rule::erase(kind, window, Since::Closing)]
+            }
+            (kind, _) => configured
+                .iter()
+                .filter(|it| kind.iter().all(|kind| it.kind == *kind))
+                .cloned()
+                .collect(),
+        };
+        if rules.is_empty() {
+            return Err(Failure::usage(
+                "there is no such rule; give --kind, --older-than and --since, or add [[retention]] to \
+                 shredlog.toml",
+            ));
+        }
+        Policy::new(rules).map_err(Failure::usage)
+    }
+}
+
+/// What a walk met, in bounded memory.
+#[derive(Default)]
+struct Seen {
+    named: BTreeMap<&'static str, Vec<Retained>>,
+    upcoming_by_month: BTreeMap<String, u64>,
+}
+
+impl Seen {
+    fn note(&mut self, scope: Retained) {
+        let fate = match &scope.fate {
+            Fate::Upcoming(at) => {
+                return *self
+                    .upcoming_by_month
+                    .entry(at.strftime("%Y-%m").to_string())
+                    .or_default() += 1;
+            }
+            Fate::Due => "due",
+            Fate::Erased => "erased",
+            Fate::Held(_) => "held",
+            Fate::Failed(_) => "failed",
+            _ => "blocked",
+        };
+        let named = self.named.entry(fate).or_default();
+        named.extend((named.len() < NAMED).then_some(scope));
+    }
+
+    fn describe(&self, report: &RetentionReport, is_plan: bool, labels: &Labels) -> Vec<String> {
+        let done = if is_plan { ("due", report.due) } else { ("erased", report.erased) };
+        let fates =
+            [done, ("held", report.held), ("blocked", report.blocked), ("failed", report.failed)];
+        let mut lines = Vec::new();
+        for (fate, total) in fates.into_iter().filter(|(fate, total)| *total > 0 || *fate == done.0)
+        {
+            lines.push(format!("{} {fate}", count(total, "scope")));
+            let named = self.named.get(fate).map_or(&[][..], Vec::as_slice);
+            let mut named: Vec<String> =
+                named.iter().map(|it| format!("  {}{}", labels.or_id(it.scope), why(it))).collect();
+            named.sort();
+            lines.extend(named);
+            lines.extend(
+                (total > NAMED as u64).then(|| format!("  and {} more", total - NAMED as u64)),
+            );
+        }
+        let upcoming = self.upcoming_by_month.iter();
+        lines.extend(
+            upcoming.map(|(month, total)| format!("{} due in {month}", count(*total, "scope"))),
+        );
+        lines.push(format!(
+            "{} open, and {} with no rule",
+            count(report.open, "scope"),
+            report.no_rule
+        ));
+        lines.push(format!(
+            "Retention does not reach:\n  {}",
+            RetentionReport::NOT_ERASABLE.join("\n  ")
+        ));
+        lines
+    }
+}
+
+fn why(scope: &Retained) -> String {
+    match &scope.fate {
+        Fate::Held(by) if *by != scope.scope => format!(": by a hold on {by}"),
+        Fate::Blocked(cause) | Fate::Failed(cause) => format!(": {cause}"),
+        _ => String::new(),
+    }
+}
+
+impl Retention {
+    pub(super) async fn run(self, context: &mut Context) -> Result<()> {
+        let is_plan = matches!(self, Self::Plan(_));
+        let (Self::Plan(rules) | Self::Apply(rules)) = self;
+        let (policy, tenant) =
+            (rules.policy(&context.settings.retention)?, context.tenant().await?);
+        let (seen, bar) =
+            (Arc::new(Mutex::new(Seen::default())), output::progress_bar("{human_pos} scopes"));
+        let noted = seen.clone();
+        let pass =
+            tenant.retention().rules(policy).looking_ahead(rules.ahead).on_scope(move |scope| {
+                bar.inc(1);
+                noted.lock().expect("noting does not panic").note(scope);
+            });
+        let (report, deferred, mut owing) = if is_plan {
+            (pass.plan().await?, 0, Vec::new())
+        } else {
+            context.confirm("Erase every scope that is due? `retention plan` shows them.")?;
+            let report = pass.apply(context.actor()?, &rules.reason).await?;
+            let deferred = tenant.run_deferred_erasures().await?;
+            (report, deferred.erased.len() as u64, deferred.owing)
+        };
+        // Those of a pass that crashed are no longer due, so only this finishes them.
+        match if is_plan { Ok(Vec::new()) } else { tenant.finish_erasures().await } {
+            Err(Error::Incomplete(left)) => owing = left,
+            finished => finished.map(|_| owing.clear())?,
+        }
+
+        let seen = std::mem::take(&mut *seen.lock().expect("noting does not panic"));
+        let labels = Labels::of(&tenant, seen.named.values().flatten().map(|it| it.scope)).await;
+        let mut lines = seen.describe(&report, is_plan, &labels);
+        lines.extend((deferred > 0).then(|| {
+            format!("Also erased {} whose erasure was deferred.", count(deferred, "scope"))
+        }));
+        let mut result = json!(report);
+        result["deferred_erased"] = deferred.into();
+        result["upcoming_by_month"] = json!(seen.upcoming_by_month);
+        result["not_erasable"] = json!(RetentionReport::NOT_ERASABLE);
+        context.out.result(&result, lines.join("\n"))?;
+        if owing.is_empty() { Ok(()) } else { Err(Error::Incomplete(owing).into()) }
+    }
+}

@@ -1,0 +1,83 @@
+//! A privacy officer's month, from the command alone.
+
+use crate::support::*;
+
+fn with_people(names: &[&str]) -> Shell {
+    let shell = Shell::initialised();
+    shell.write("people.csv", format!("name\n{}\n", names.join("\n")));
+    shell.ok("import people.csv --scope-from name");
+    shell
+}
+
+#[test]
+fn hld_3_holds_race_erasures_from_separate_processes() {
+    story::hold_and_erase_at_once(&Shell::new(), "--data d --keys k");
+}
+
+#[test]
+fn a_litigation_hold() {
+    snapshot!(with_people(&["ada", "bob"]).transcript(&[
+        "shredlog scope link marketing:ada --erased-with subject:ada",
+        "shredlog hold place subject:adda --reason 'Smith v. Ada'",
+        "shredlog hold place subject:ada --reason 'Smith v. Ada' --actor counsel | tee placed",
+        "shredlog erase marketing:ada --reason 'request 17' --yes",
+        "shredlog erase subject:ada --reason 'request 17' --defer --yes",
+        "shredlog erase subject:bob --reason 'request 18' --grace 30d --yes --json",
+        "shredlog erasure cancel subject:bob",
+        "shredlog erasure list",
+        "shredlog hold release $(cut -d ' ' -f 3 placed)",
+        "shredlog erasure run | grep -E '^[A-Z]|Reason' | sort",
+        "shredlog hold list --released",
+        "shredlog receipt list --before 2000-01-01",
+        "shredlog receipt show subject:ada --named | head -n 1",
+        "shredlog ledger",
+    ]));
+}
+
+#[test]
+fn era_13_a_spreadsheet_of_requests() {
+    let shell = with_people(&["ada", "bob", "cleo", "Cleo", "dora"]);
+    shell.ok("hold place subject:bob --reason suit");
+    shell.ok("erase subject:dora --reason asked --yes");
+    shell.write(
+        "march.csv",
+        "\u{feff}Requests\r\n\r\nNo;Name\r\n1;ada\r\n2;bob\r\n3;cleo\r\n4;dora\r\n5;eve\r\n",
+    );
+    shell.write("torn.csv", "no,name\n1,ada\n2,\n");
+    let erase = "shredlog erase --scope-from name --reason March --from";
+    snapshot!(shell.transcript(&[
+        &format!("{erase} torn.csv --yes"),
+        &format!("{erase} march.csv --dry-run"),
+        &format!("{erase} march.csv --yes --receipts march"),
+        "ls march",
+        &format!("{erase} march.csv --yes --defer --case-variants ignore"),
+    ]));
+}
+
+#[test]
+fn ret_4_a_seven_year_rule() {
+    let shell = Shell::initialised();
+    let rule = "[[retention]]\nkind = 'case'\naction = 'erase'\nolder_than = '7y'\nsince = 'closing'\nminimum = '5y'";
+    for case in ["old", "held", "new", "open"] {
+        shell.pipe("x", &format!("append case:{case}")).exits(0);
+    }
+    shell.ok("scope close case:held --at 2001-02-03");
+    shell.ok("scope close case:new");
+    shell.ok("hold place case:held --reason suit");
+    shell.run("retention plan").fails(2, "no such rule");
+    shell.run("retention plan --kind case --older-than 7y").fails(2, "--since");
+    shell.sh(&format!("echo \"receipts = 'receipts'\n{rule}\" >> shredlog.toml")).exits(0);
+    snapshot!(shell.transcript(&[
+        "shredlog scope close case:old --at 2001-02-03",
+        "shredlog scope close case:old --at 03/02/2001",
+        "echo x | shredlog append case:old",
+        "shredlog erase case:open --reason asked --yes",
+        "shredlog erase case:new --reason asked --yes",
+        "shredlog retention plan",
+        "shredlog retention apply",
+        "shredlog retention apply --yes --json",
+        "shredlog read case:old",
+        "ls receipts",
+        "sed -i s/minimum/minimun/ shredlog.toml; shredlog retention apply --yes",
+    ]));
+}

@@ -1,0 +1,191 @@
+//! Retention passes. The plan and the pass are the same walk, and the pass also erases.
+
+use crate::erase::Roots;
+use crate::{Erase, Target, Waiting};
+use shredlog_retention::{Policy, Verdict};
+use shredlog_scopes::{Actor, Error, Located, Reason, Scopes};
+use shredlog_tenancy::{Kind, Period, ScopeId, Timestamp};
+use std::fmt;
+
+/// Few enough that their cascades fit one commit, and that writers get their turns.
+const SCOPES_PER_STEP: usize = 256;
+
+/// A walk over every scope, in bounded memory. Nothing runs it but its caller.
+#[must_use = "a pass does nothing until `plan` or `apply`"]
+pub struct Retention {
+    scopes: Scopes,
+    policy: Policy,
+    horizon: Option<Period>,
+    on_scope: Box<dyn FnMut(Retained) + Send>,
+}
+
+/// One scope that is due, or soon will be.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Retained {
+    /// Its pseudonym.
+    pub scope: ScopeId,
+    /// The part of its name before the colon.
+    pub kind: Kind,
+    /// What becomes of it.
+    pub fate: Fate,
+}
+
+/// What becomes of a scope in a pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fate {
+    /// It falls due then.
+    Upcoming(Timestamp),
+    /// It is due, and nothing stops its erasure. Only a plan says this.
+    Due,
+    /// It was due, and is erased.
+    Erased,
+    /// It is due, and a hold on this scope keeps it.
+    Held(ScopeId),
+    /// It is due, and it or a scope that is erased with it must still be kept.
+    Blocked(Error),
+    /// Its erasure is decided, and not complete.
+    Failed(Error),
+}
+
+/// How many scopes came to what.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct RetentionReport {
+    /// Due, with nothing to stop them. A pass erases these, or fails to.
+    pub due: u64,
+    /// Erased by this pass, not counting what was erased with them.
+    pub erased: u64,
+    /// Past their window, and held. That is no failure.
+    pub held: u64,
+    /// Past their window, and kept by a minimum or by an open scope.
+    pub blocked: u64,
+    /// Decided, and not complete.
+    pub failed: u64,
+    /// Due within the horizon.
+    pub upcoming: u64,
+    /// Of a kind that has a rule, but open.
+    pub open: u64,
+    /// Of a kind that has no rule.
+    pub no_rule: u64,
+}
+
+impl RetentionReport {
+    /// What no pass reaches.
+    pub const NOT_ERASABLE: [&str; 4] = [
+        "Scopes that are open, or whose kind has no rule.",
+        "Clear streams, apart from their marked fields.",
+        "Metadata: ciphertext, sizes, times, types, links and pseudonyms.",
+        "Key backups, disclosed copies, and copies made by other means.",
+    ];
+}
+
+impl Retention {
+    /// Under the deployment's rules.
+    pub fn new(scopes: &Scopes) -> Self {
+        let policy = scopes.settings().retention.clone();
+        Self { scopes: scopes.clone(), policy, horizon: None, on_scope: Box::new(drop) }
+    }
+
+    /// Under these rules instead. The deployment's minimums still bind.
+    pub fn rules(self, policy: Policy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// Also reports what falls due within this time.
+    pub fn looking_ahead(self, horizon: Period) -> Self {
+        Self { horizon: Some(horizon), ..self }
+    }
+
+    /// Calls `on_scope` for each scope that is due or upcoming, once its fate is known.
+    pub fn on_scope(self, on_scope: impl FnMut(Retained) + Send + 'static) -> Self {
+        Self { on_scope: Box::new(on_scope), ..self }
+    }
+
+    /// Reports what a pass would do now, and changes nothing.
+    pub async fn plan(self) -> Result<RetentionReport, Error> {
+        self.walk(Reason::unstated(Actor::asserted("plan"))?, false).await
+    }
+
+    /// Erases what is due and free, with a receipt for each. After a crash, finish what is owed and
+    /// run it again.
+    pub async fn apply(self, actor: Actor, reason: &str) -> Result<RetentionReport, Error> {
+        self.walk(Reason::new(actor, reason)?, true).await
+    }
+
+    async fn walk(mut self, why: Reason, erases: bool) -> Result<RetentionReport, Error> {
+        self.scopes.check_reconciled().await?;
+        let (now, mut report) = (self.scopes.now(), RetentionReport::default());
+        let (horizon, mut list) =
+            (self.horizon.map_or(now, |it| it.after(now)), self.scopes.list());
+        while let page @ [_, ..] = &list.next_states().await?[..] {
+            let mut due = Vec::new();
+            for scope in page.iter().filter(|scope| !scope.is_erased()) {
+                let Located { id, state: Some(state), .. } = scope else { continue };
+                match self.policy.verdict(state.facts(), now) {
+                    Verdict::NoRule => report.no_rule += 1,
+                    Verdict::Open => report.open += 1,
+                    Verdict::Due => due.push(*id),
+                    Verdict::DueAt(at) if at <= horizon => {
+                        self.note(&mut report, *id, &state.kind, Fate::Upcoming(at))
+                    }
+                    Verdict::DueAt(_) => {}
+                }
+            }
+            for ids in due.chunks(SCOPES_PER_STEP) {
+                let roots = Roots::Due(ids.into(), self.policy.clone(), now);
+                let fates = fates(Erase::of(&self.scopes, roots, Ok(why.clone())), erases).await?;
+                for (id, fate) in ids.iter().zip(fates) {
+                    let at = page
+                        .binary_search_by_key(id, |scope| scope.id)
+                        .expect("it is from this page");
+                    let state = page[at].state.as_ref().expect("it had a verdict");
+                    fate.into_iter()
+                        .for_each(|fate| self.note(&mut report, *id, &state.kind, fate));
+                }
+            }
+        }
+        Ok(report)
+    }
+
+    fn note(&mut self, report: &mut RetentionReport, scope: ScopeId, kind: &Kind, fate: Fate) {
+        report.due += u64::from(matches!(fate, Fate::Erased | Fate::Failed(_)));
+        *match fate {
+            Fate::Upcoming(_) => &mut report.upcoming,
+            Fate::Due => &mut report.due,
+            Fate::Erased => &mut report.erased,
+            Fate::Held(_) => &mut report.held,
+            Fate::Blocked(_) => &mut report.blocked,
+            Fate::Failed(_) => &mut report.failed,
+        } += 1;
+        (self.on_scope)(Retained { scope, kind: kind.clone(), fate });
+    }
+}
+
+/// Each root's fate, or `None` if it is no longer due.
+async fn fates(erase: Erase, erases: bool) -> Result<Vec<Option<Fate>>, Error> {
+    let stopped = |group: &[Target]| match group.iter().find_map(Target::blocker)? {
+        Error::Held { by } => Some(Fate::Held(*by)),
+        other => Some(Fate::Blocked(other.clone())),
+    };
+    if !erases {
+        let groups = erase.survey().await?;
+        return Ok(groups
+            .iter()
+            .map(|it| stopped(it).or((!it.is_empty()).then_some(Fate::Due)))
+            .collect());
+    }
+    let settled = erase.run_each(Waiting::Never).await?.into_iter();
+    let fate = |it: crate::Settled| match it.owing.is_empty() {
+        true => stopped(&it.refused).or((!it.erased.is_empty()).then_some(Fate::Erased)),
+        false => Some(Fate::Failed(Error::Incomplete(it.owing))),
+    };
+    Ok(settled.map(fate).collect())
+}
+
+impl fmt::Debug for Retention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retention").field("policy", &self.policy).finish_non_exhaustive()
+    }
+}

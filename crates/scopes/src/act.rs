@@ -1,0 +1,98 @@
+//! What the ledger records.
+
+use crate::{Actor, Statement};
+use serde::{Deserialize, Serialize};
+use shredlog_fence::Erasure;
+use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp, hex_id};
+
+hex_id! {
+    /// Names one legal hold.
+    HoldId, 8
+}
+
+/// What was done to a scope.
+///
+/// Acts that undo each other carry a `turn`, which rises for each scope, so that a repair can take
+/// them in any order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum Act {
+    /// The revision, and all before it, are erased.
+    Erase,
+    /// The revision may have a key.
+    Allow,
+    /// The alias with this pseudonym no longer names the scope.
+    FreeAlias { turn: u64, alias: ScopeId },
+    /// A hold is placed. Its reason is sealed under the scope, and so goes with it.
+    Hold {
+        id: HoldId,
+        #[serde(with = "hex")]
+        sealed: Vec<u8>,
+    },
+    /// That hold is released.
+    Release(HoldId),
+    /// The scope is erased whenever `with`, which is of `kind`, is.
+    Link { with: ScopeId, kind: Kind },
+    /// The scope is open, and has been since `since`.
+    Open { turn: u64, since: Timestamp },
+    /// The scope is closed, and has been since `since`.
+    Close { turn: u64, since: Timestamp },
+    /// The scope is to be erased once nothing stops that, and `not_before` has come.
+    Defer { turn: u64, not_before: Timestamp },
+    /// The deferred erasure is cancelled.
+    Cancel { turn: u64 },
+}
+
+impl Act {
+    /// Its name, which is also its record's type.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Erase => "erase",
+            Self::Allow => "allow",
+            Self::FreeAlias { .. } => "free_alias",
+            Self::Hold { .. } => "hold",
+            Self::Release(_) => "release",
+            Self::Link { .. } => "link",
+            Self::Open { .. } => "open",
+            Self::Close { .. } => "close",
+            Self::Defer { .. } => "defer",
+            Self::Cancel { .. } => "cancel",
+        }
+    }
+}
+
+/// An act of the lifecycle. It does not name its place in the ledger, so that a repair can append
+/// it again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    /// What was done.
+    pub act: Act,
+    /// In which tenant.
+    pub tenant: TenantId,
+    /// To which scope.
+    pub scope: ScopeId,
+    /// The part of that scope's name before the colon.
+    pub kind: Kind,
+    /// To which life of it.
+    pub revision: Revision,
+    /// When.
+    pub at: Timestamp,
+    /// Who asked.
+    pub actor: Actor,
+    /// Why. It is empty for acts that state no reason, or seal it.
+    pub reason: String,
+}
+
+impl Statement for Decision {
+    const DOMAIN: &'static str = "shredlog/v1/decision";
+    const WHAT: &'static str = "a ledger entry";
+}
+
+impl Decision {
+    pub(crate) fn erasure(&self) -> Erasure {
+        Erasure::new(self.revision, self.at, &self.reason)
+    }
+}

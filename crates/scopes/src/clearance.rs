@@ -1,0 +1,156 @@
+//! The check for holds, and the proof that it was made.
+//!
+//! The tenant's row counts the holds, and changes with each hold and each edge. So a tenant with no
+//! hold needs no further read, and a commit can tell from that one row that a check is out of date.
+
+use crate::decide::is_as_seen;
+use crate::rows::{self, ScopeState, TENANT_KEY, TenantRow, scope_in, scope_key, tag};
+use crate::{Error, Located, Scopes};
+use foldhash::HashSet;
+use shredlog_store::{Key, KeyRange, Row, Txn, row};
+use shredlog_tenancy::{Revision, ScopeId};
+
+/// Checks scopes against the holds as they were when it was made. Make it before reading the scopes.
+#[derive(Debug)]
+pub struct HoldCheck {
+    scopes: Scopes,
+    tenant: TenantRow,
+}
+
+/// Proof that no hold forbade destroying a scope's data. Only a [`HoldCheck`] makes one, and whatever
+/// destroys data must take one, and confirm in its own commit that it [is current](Self::is_current).
+#[derive(Clone, Debug)]
+pub struct Clearance {
+    scope: Located,
+    guards: u64,
+    /// Whether a new link could have made a hold reach the scope.
+    depends_on_links: bool,
+}
+
+impl Clearance {
+    /// The rows that [`is_current`](Self::is_current) reads.
+    pub fn rows(&self) -> [Key; 2] {
+        [TENANT_KEY, scope_key(self.scope.id)]
+    }
+
+    /// Whether nothing that the check rested on has changed.
+    pub fn is_current(&self, txn: &Txn) -> Result<bool, Error> {
+        let Located { id, state: seen } = &self.scope;
+        let links = |state: Option<&ScopeState>| state.map(|it| (it.links, it.parties));
+        let now = ScopeState::decode(txn.get(&scope_key(*id)))?;
+        Ok(TenantRow::decode(txn.get(&TENANT_KEY))?.guards == self.guards
+            && is_as_seen(txn, *id, seen.as_ref())?
+            && !(self.depends_on_links && links(now.as_ref()) != links(seen.as_ref())))
+    }
+
+    pub(crate) fn life(&self) -> (ScopeId, Revision) {
+        (self.scope.id, self.scope.revision())
+    }
+}
+
+impl HoldCheck {
+    /// Clears the deletion of something that is the scope's alone, such as a blob. It fails as held
+    /// if the scope is, or one that it is erased with.
+    pub async fn clear_deletion(&self, scope: &Located) -> Result<Clearance, Error> {
+        if self.tenant.holds > 0 {
+            self.check_uncovered(vec![scope.clone()]).await?;
+        }
+        Ok(Clearance { scope: scope.clone(), guards: self.tenant.guards, depends_on_links: false })
+    }
+
+    /// Clears the erasure of the scope. That also takes its fields out of other scopes' streams, and
+    /// theirs out of its own, so their holds count too.
+    pub async fn clear_erasure(&self, scope: &Located) -> Result<Clearance, Error> {
+        // A hold that comes after the decision cannot stop what is still owed.
+        let has_holds = self.tenant.holds > 0 && !scope.is_erased();
+        if has_holds {
+            self.check_uncovered(vec![scope.clone()]).await?;
+        }
+        let mut neighbours = self.scopes.neighbours(scope);
+        while has_holds && let Some(page) = neighbours.next_page().await? {
+            self.check_uncovered(page.into_iter().filter(|it| !it.is_erased()).collect()).await?;
+        }
+        Ok(Clearance {
+            scope: scope.clone(),
+            guards: self.tenant.guards,
+            depends_on_links: has_holds,
+        })
+    }
+
+    async fn check_uncovered(&self, mut scopes: Vec<Located>) -> Result<(), Error> {
+        let mut seen = HashSet::default();
+        while let Some(scope) = scopes.pop() {
+            let Some(state) = scope.state.as_ref().filter(|_| seen.insert(scope.id)) else {
+                continue;
+            };
+            if state.holds > 0 {
+                return Err(Error::Held { by: scope.id });
+            }
+            if state.parents > 0 {
+                scopes.extend(self.scopes.related(scope.id, &[tag::PARENT]).all().await?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Lists the scopes at the other end of a scope's links or edges. One may come several times.
+#[derive(Debug)]
+pub struct Related {
+    scopes: Scopes,
+    ranges: Vec<KeyRange>,
+}
+
+impl Related {
+    /// The next scopes, or `None` at the end.
+    pub async fn next_page(&mut self) -> Result<Option<Vec<Located>>, Error> {
+        let other_end = |Row { key, value }: &Row| match key[0] {
+            tag::LINK => Ok(row::decode("a link's row", value)?),
+            _ => scope_in(key.get(ScopeId::LEN..).unwrap_or_default()),
+        };
+        while let Some(range) = self.ranges.last_mut() {
+            let rows = self.scopes.view().next_page(range).await?;
+            if !rows.is_empty() {
+                let ids = rows.iter().map(other_end).collect::<Result<Vec<_>, Error>>()?;
+                return self.scopes.located(&ids).await.map(Some);
+            }
+            self.ranges.pop();
+        }
+        Ok(None)
+    }
+
+    /// All of them.
+    pub async fn all(mut self) -> Result<Vec<Located>, Error> {
+        let mut all = Vec::new();
+        while let Some(page) = self.next_page().await? {
+            all.extend(page);
+        }
+        Ok(all)
+    }
+}
+
+impl Scopes {
+    /// Starts a check for holds. It fails on restored data, which may lack some.
+    pub async fn hold_check(&self) -> Result<HoldCheck, Error> {
+        self.check_reconciled().await?;
+        let tenant = TenantRow::decode(self.view().get_one(TENANT_KEY).await?.as_deref())?;
+        Ok(HoldCheck { scopes: self.clone(), tenant })
+    }
+
+    /// The scopes whose streams hold this scope's fields, and those whose fields are in its streams.
+    pub fn neighbours(&self, scope: &Located) -> Related {
+        let has_any = scope.state.as_ref().is_some_and(|state| state.links + state.parties > 0);
+        self.related(scope.id, if has_any { &[tag::LINK, tag::PARTY] } else { &[] })
+    }
+
+    /// The scopes that are declared erased with this one.
+    pub fn children(&self, scope: &Located) -> Related {
+        let has_any = scope.state.as_ref().is_some_and(|state| state.children > 0);
+        self.related(scope.id, if has_any { &[tag::CHILD] } else { &[] })
+    }
+
+    fn related(&self, scope: ScopeId, tags: &[u8]) -> Related {
+        let range = |tag: &u8| KeyRange::prefix(&rows::key(*tag, &[scope.as_bytes()]));
+        Related { scopes: self.clone(), ranges: tags.iter().map(range).collect() }
+    }
+}

@@ -1,0 +1,94 @@
+//! Opening and closing scopes, and declaring one erased with another.
+
+use crate::apply::edge_key;
+use crate::rows::tag;
+use crate::{Act, Actor, Error, Located, Reason, Scopes};
+use shredlog_tenancy::{Scope, Timestamp};
+
+impl Scopes {
+    /// Opens a new scope, or a closed one again. `since` dates it, in the past; otherwise it keeps the
+    /// date that it has. It says whether anything changed.
+    pub async fn open_scope(
+        &self,
+        scope: &Scope,
+        since: Option<Timestamp>,
+        actor: Actor,
+    ) -> Result<bool, Error> {
+        let by = &self.prepare_act(scope, since, actor)?;
+        self.make_known(scope).await?;
+        let choose = move |it: Located| async move {
+            let state = it.live_state(scope)?;
+            let since = since.unwrap_or(state.opened_at);
+            let act = Act::Open { turn: state.phase_turn + 1, since };
+            let changes = state.closed_at.is_some() || since != state.opened_at;
+            Ok(changes.then(|| self.decision(act, it.life(scope.kind()), by)))
+        };
+        Ok(self.act(self.name(scope).id, choose).await?.1.is_some())
+    }
+
+    /// Closes a scope, now or as of `since`. It takes no writes until it is opened again. Without
+    /// `since`, one that is closed keeps its date. It says whether anything changed.
+    pub async fn close_scope(
+        &self,
+        scope: &Scope,
+        since: Option<Timestamp>,
+        actor: Actor,
+    ) -> Result<bool, Error> {
+        let by = &self.prepare_act(scope, since, actor)?;
+        let choose = move |it: Located| async move {
+            let state = it.live_state(scope)?;
+            let since = since.or(state.closed_at).unwrap_or(self.now());
+            let act = Act::Close { turn: state.phase_turn + 1, since };
+            Ok((state.closed_at != Some(since))
+                .then(|| self.decision(act, it.life(scope.kind()), by)))
+        };
+        Ok(self.act(self.name(scope).id, choose).await?.1.is_some())
+    }
+
+    /// Declares, for good, that `scope` is erased whenever `with` is. `with` must be known and live.
+    /// It says whether the edge is new.
+    pub async fn link_scope(
+        &self,
+        scope: &Scope,
+        with: &Scope,
+        actor: Actor,
+    ) -> Result<bool, Error> {
+        let by = &self.prepare_act(scope, None, actor)?;
+        by.check_hides(with)?;
+        let parent = &self.locate(&[self.name(with)]).await?.remove(0);
+        let kind = &parent.live_state(with)?.kind;
+        self.make_known(scope).await?;
+        let choose = move |child: Located| async move {
+            child.check_live()?;
+            if child.id == parent.id {
+                return Err(Error::invalid("a scope cannot be declared erased with itself"));
+            }
+            let edge = self.view().get_one(edge_key(tag::CHILD, parent.id, child.id)).await?;
+            let act = Act::Link { with: parent.id, kind: kind.clone() };
+            Ok(edge.is_none().then(|| self.decision(act, child.life(scope.kind()), by)))
+        };
+        Ok(self.act(self.name(scope).id, choose).await?.1.is_some())
+    }
+
+    fn prepare_act(
+        &self,
+        scope: &Scope,
+        since: Option<Timestamp>,
+        actor: Actor,
+    ) -> Result<Reason, Error> {
+        if since.is_some_and(|since| since > self.now()) {
+            return Err(Error::invalid("the date is in the future"));
+        }
+        let by = Reason::unstated(actor)?;
+        by.check_hides(scope).map(|()| by)
+    }
+
+    /// Gives a scope that was never seen its key, and stores its name.
+    async fn make_known(&self, scope: &Scope) -> Result<(), Error> {
+        let name = [self.name(scope)];
+        if self.locate(&name).await?[0].state.is_none() {
+            self.sealing_keys(&name).await?.remove(0)?;
+        }
+        Ok(())
+    }
+}
