@@ -41,6 +41,8 @@ struct Part {
     drafts: Vec<Draft>,
     /// The records that have fields, each by its index in `drafts`, with its parties.
     marked: Vec<(usize, Arc<Cut>, Vec<usize>)>,
+    /// Those parties, each once.
+    parties: Vec<usize>,
 }
 
 /// A row that changes from one known value to another with the batch.
@@ -86,7 +88,8 @@ impl Batch {
             true => stream.address(),
             false => Err(Error::invalid("a batch cannot hold another tenant's stream")),
         };
-        let items = records.into_iter().map(|record| stream.item(record));
+        let mut last_party = None;
+        let items = records.into_iter().map(|record| stream.item(record, &mut last_party));
         if let Err(error) = address.and_then(|it| self.push(it, stream.is_clear, expect, items)) {
             self.contents = self.contents.and(Err(error));
         }
@@ -143,12 +146,24 @@ impl Batch {
         for item in items {
             let Item { draft, cut, parties } = item?;
             let kind = body::kind(is_clear, cut.is_some());
-            let parties = parties.iter().map(|party| self.index(party)).collect();
+            let parties: Vec<usize> = parties.iter().map(|party| self.index(party)).collect();
             marked.extend(cut.map(|cut| (drafts.len(), cut, parties)));
             drafts.push(draft.of_kind(kind));
         }
+        let mut parties: Vec<usize> =
+            marked.iter().flat_map(|(.., parties)| parties).copied().collect();
+        parties.sort_unstable();
+        parties.dedup();
         if let Ok(Contents { parts, .. }) = &mut self.contents {
-            parts.push(Part { address: address.clone(), owner, is_clear, expect, drafts, marked });
+            parts.push(Part {
+                address: address.clone(),
+                owner,
+                is_clear,
+                expect,
+                drafts,
+                marked,
+                parties,
+            });
         }
         Ok(())
     }
@@ -233,11 +248,13 @@ impl Contents {
 }
 
 impl Part {
-    /// The scopes other than the owner that have fields here, with repeats.
+    /// The scopes other than the owner that have fields here.
     fn parties<'a>(&'a self, permits: &'a [Permit]) -> impl Iterator<Item = &'a Permit> {
-        let parties = self.marked.iter().flat_map(|(.., parties)| parties);
         let owner = permits[self.owner].scope();
-        parties.map(|&party| &permits[party]).filter(move |party| party.scope() != owner)
+        self.parties
+            .iter()
+            .map(|&party| &permits[party])
+            .filter(move |party| party.scope() != owner)
     }
 
     /// Writes the body of each of its records in turn.

@@ -3,7 +3,7 @@ use crate::catalog::{self, Address, StreamRow};
 use crate::{Batch, Content, Input, Payload, Reader, body};
 use shredlog_fields::Marks;
 use shredlog_journal::{Appended, Appends, BodyKind, Draft, Expect, Sensitivity, StreamId};
-use shredlog_scopes::{Error, Permit, Scopes, Write};
+use shredlog_scopes::{Error, Named, Permit, Scopes, Write};
 use shredlog_store::{Bytes, Resend, Txn, row};
 use shredlog_tenancy::{InvalidName, Name, Scope};
 use std::fmt;
@@ -122,14 +122,22 @@ impl<T: Content> Stream<T> {
         Ok(self.address.as_ref().map_err(InvalidName::clone)?)
     }
 
-    pub(crate) fn item(&self, input: impl Input<T>) -> Result<Item, Error> {
+    /// `last_party` saves hashing a name again, since a run of records usually shares its party.
+    pub(crate) fn item(
+        &self,
+        input: impl Input<T>,
+        last_party: &mut Option<Named>,
+    ) -> Result<Item, Error> {
         let (mut draft, mut fields) = input.into_draft()?;
         draft.check()?;
         fields.extend(self.marks.find(draft.payload())?);
         if let Some(sensitivity) = self.sensitivity {
             draft = draft.classified(sensitivity);
         }
-        Item::new(draft, fields, |party| self.scopes.name(party))
+        Item::new(draft, fields, |party| {
+            last_party.take_if(|last| last.scope() != party);
+            last_party.get_or_insert_with(|| self.scopes.name(party)).clone()
+        })
     }
 }
 
