@@ -30,12 +30,14 @@ pub(crate) type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 pub(crate) struct Connections {
     pool: Pool,
     is_own_pool: bool,
+    /// Whether reads keep named statements on their connection, which a pooler may not allow.
+    prepares: bool,
     pub(crate) call_timeout: Duration,
 }
 
 impl Connections {
     pub(crate) fn from_pool(pool: Pool) -> Self {
-        Self { pool, is_own_pool: false, call_timeout: CALL_TIMEOUT }
+        Self { pool, is_own_pool: false, prepares: false, call_timeout: CALL_TIMEOUT }
     }
 
     pub(crate) fn from_settings(settings: &Settings) -> Result<Self, OpenError> {
@@ -64,7 +66,7 @@ impl Connections {
         };
         let pool = Pool::builder(manager).config(config).runtime(Runtime::Tokio1);
         let pool = pool.pre_recycle(try_if_idle()).build().map_err(OpenError::bad_url)?;
-        Ok(Self { is_own_pool: true, ..Self::from_pool(pool) })
+        Ok(Self { is_own_pool: true, prepares: settings.prepares, ..Self::from_pool(pool) })
     }
 
     /// Runs a statement that changes nothing.
@@ -75,7 +77,7 @@ impl Connections {
     ) -> Result<Vec<Row>, BackendError> {
         loop {
             let mut lease = self.lease().await?;
-            match self.in_time(lease.client().query_typed(statement, parameters)).await {
+            match self.in_time(self.query(lease.object(), statement, parameters)).await {
                 Ok(rows) => {
                     lease.is_clean = true;
                     return Ok(rows);
@@ -84,6 +86,19 @@ impl Connections {
                 Err(failure) => return Err(failure.into()),
             }
         }
+    }
+
+    async fn query(
+        &self,
+        client: &Object,
+        statement: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<Row>, tokio_postgres::Error> {
+        if !self.prepares {
+            return client.query_typed(statement, parameters).await;
+        }
+        let (values, types): (Vec<_>, Vec<_>) = parameters.iter().cloned().unzip();
+        client.query(&client.prepare_typed_cached(statement, &types).await?, &values).await
     }
 
     /// Sends a statement that commits, and never sends it again.

@@ -33,16 +33,23 @@ pub(crate) struct Settings {
     pub(crate) driver: Config,
     pub(crate) tls: TlsSettings,
     pub(crate) schema: Option<String>,
+    pub(crate) prepares: bool,
 }
 
 impl Settings {
     pub(crate) fn parse(url: &str) -> Result<Self, OpenError> {
         let (base, parameters) = split(url)?;
         let (mut tls, mut schema, mut rest) = (TlsSettings::default(), None, Vec::new());
+        let mut prepares = false;
         for parameter in parameters {
             let (name, value) = name_and_value(parameter);
             match name.as_str() {
                 "schema" => schema = Some(value),
+                "prepare" => {
+                    prepares = value
+                        .parse()
+                        .map_err(|_| OpenError::bad_url("prepare is true or false"))?;
+                }
                 "sslmode" => tls.mode = Some(value.parse()?),
                 "ssl" if value == "true" => tls.mode = Some(Mode::VerifyFull),
                 "sslrootcert" => tls.roots = Some(value),
@@ -59,7 +66,7 @@ impl Settings {
             ));
         }
         driver.ssl_mode(if needs_tls(&driver, &tls) { SslMode::Require } else { SslMode::Disable });
-        Ok(Self { driver, tls, schema })
+        Ok(Self { driver, tls, schema, prepares })
     }
 }
 

@@ -59,7 +59,7 @@ impl Ours {
             Backend::Embedded => (builder, Box::new(())),
             Backend::Postgres => {
                 let server = Postgres::start()?;
-                (builder.data(server.url()), Box::new(server))
+                (builder.data(server.url() + "?prepare=true"), Box::new(server))
             }
             Backend::Vault => {
                 let server = Vault::start()?;

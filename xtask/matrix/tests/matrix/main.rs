@@ -22,6 +22,7 @@ fn main() -> ExitCode {
         .store("redb", redb.clone())
         .store("redb-exclusive", embedded::redb(Access::Exclusive))
         .store("postgres", postgres.clone())
+        .store("postgres-prepared", served::postgres_with_prepared_statements())
         .store("postgres-pgbouncer", pooled.clone())
         .ring("memory", embedded::memory_slots().as_ring())
         .ring("keyfile", key_file.clone())

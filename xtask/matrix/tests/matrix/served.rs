@@ -14,6 +14,13 @@ pub(crate) fn postgres() -> Backend<dyn Store> {
     Backend::new(|| async { Schema::at(&postgres_for_tests()?).await })
 }
 
+pub(crate) fn postgres_with_prepared_statements() -> Backend<dyn Store> {
+    Backend::new(|| async {
+        let url = postgres_for_tests()?;
+        Schema::at(&format!("{url}{}prepare=true", if url.contains('?') { '&' } else { '?' })).await
+    })
+}
+
 pub(crate) fn postgres_behind_pgbouncer() -> Backend<dyn Store> {
     static SERVERS: LazyLock<Result<(PgBouncer, Postgres), String>> = LazyLock::new(|| {
         let servers = Postgres::start().and_then(|it| Ok((PgBouncer::start(&it)?, it)));
