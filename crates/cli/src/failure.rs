@@ -79,9 +79,9 @@ impl<E: Into<Error>> From<E> for Failure {
         let advice = match &error {
             Error::NotReconciled => Some("To make this the live data, run `shredlog reconcile`."),
             Error::Incomplete(_) => Some("Remove the cause, and run `shredlog erasure run`."),
-            Error::CaseVariants { .. } => {
-                Some("Say `--case-variants include` or `ignore`; `scope list` shows the names.")
-            }
+            Error::CaseVariants { .. } => Some(
+                "`scope list` shows the names. To erase or hold, say `--case-variants include` or `ignore`.",
+            ),
             Error::Held { .. } => {
                 Some("`hold list` shows it. `erase --defer` waits for its release.")
             }

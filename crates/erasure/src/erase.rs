@@ -57,7 +57,9 @@ pub struct Settled {
     pub deferred: Vec<Target>,
     /// Nothing was done to these, because at least one has a blocker.
     pub refused: Vec<Target>,
-    /// These are decided and cannot be undone, and wait for this.
+    /// These are decided and cannot be undone, but are not complete.
+    pub unfinished: Vec<Target>,
+    /// What they wait for.
     pub owing: Vec<Owing>,
 }
 
@@ -164,7 +166,10 @@ impl Erase {
                         Some(Ok(receipt)) => {
                             settled.erased.push(Outcome { target, receipt: receipt.clone() })
                         }
-                        Some(Err(owing)) => settled.owing.extend(owing.iter().cloned()),
+                        Some(Err(owing)) => {
+                            settled.owing.extend(owing.iter().cloned());
+                            settled.unfinished.push(target);
+                        }
                         None => settled.deferred.push(target),
                     }
                 }
@@ -219,7 +224,11 @@ impl Erase {
         {
             return Ok(());
         }
-        let act = Act::Defer { turn: state.map_or(0, |it| it.request_turn) + 1, not_before };
+        let act = Act::Defer {
+            turn: state.map_or(0, |it| it.request_turn) + 1,
+            not_before,
+            root: target.root,
+        };
         let decision = self.scopes.decision(act, target.scope.life(&target.kind), &self.reason()?);
         decisions.add(decision, state.cloned())
     }

@@ -4,7 +4,7 @@ use crate::erase::Roots;
 use crate::resolve::Meant;
 use crate::{Erase, Standing, receipt};
 use foldhash::HashSet;
-use shredlog_retention::Verdict;
+use shredlog_retention::{Facts, Verdict};
 use shredlog_scopes::rows::ScopeState;
 use shredlog_scopes::{Clearance, Decisions, Error, HoldCheck, Located, Reason};
 use shredlog_tenancy::{Kind, Revision, Scope, ScopeId};
@@ -42,6 +42,8 @@ pub struct Target {
     pub kind: Kind,
     /// Whether it is live, erased or unknown.
     pub standing: Standing,
+    /// The scope that was asked for, which it was reached from.
+    pub(crate) root: ScopeId,
     pub(crate) scope: Located,
     pub(crate) clearance: Result<Clearance, Error>,
 }
@@ -135,7 +137,9 @@ impl Erase {
         let mut groups = Vec::new();
         for (asked, meant) in self.find_roots(&why).await? {
             let group = self.reach(&check, asked, meant).await?;
-            for target in group.iter().filter(|it| it.standing == Standing::Live) {
+            // A deferred erasure's reason is in the ledger already.
+            let is_recorded = matches!(self.roots, Roots::Deferred(..));
+            for target in group.iter().filter(|it| it.standing == Standing::Live && !is_recorded) {
                 // The name that was asked for is checked already.
                 if target.aliases() > 0 || (asked.is_some() && target.reached != Reached::Directly)
                 {
@@ -181,11 +185,25 @@ impl Erase {
     ) -> Result<Group, Error> {
         let (mut group, mut seen) = (Vec::new(), HashSet::default());
         // A retry of an old erasure must not reach what has come to life since.
-        let is_retry = meant.iter().all(|root| root.standing == Standing::Erased);
+        let erased_by = |root: &Meant| {
+            Some(root.scope.state.as_ref().filter(|_| root.scope.is_erased())?.erased_by)
+        };
+        let retried = meant.iter().map(erased_by).min().flatten();
+        let is_new = |child: &Located| {
+            let life = child.state.as_ref().filter(|_| !child.is_erased());
+            life.zip(retried).is_some_and(|(life, retried)| life.allowed_by > retried)
+        };
         for Meant { scope, standing, is_case_variant, doubt } in meant {
             let reached = if is_case_variant { Reached::AsCaseVariant } else { Reached::Directly };
             seen.insert(scope.id);
-            let target = self.target(check, asked, scope, reached).await?;
+            let mut target = self.target(check, asked, scope, reached).await?;
+            if standing == Standing::Live && !target.is_in_data() {
+                // Another copy of the data may hold it, and its dates are unknown.
+                let facts =
+                    Facts { kind: &target.kind, opened_at: self.scopes.now(), closed_at: None };
+                let must_keep = self.scopes.settings().retention.must_keep(facts, facts.opened_at);
+                target.clearance = must_keep.map_or(target.clearance, |why| Err(why.into()));
+            }
             group.push(Target {
                 standing,
                 clearance: doubt.map_or(target.clearance, Err),
@@ -193,14 +211,14 @@ impl Erase {
             });
         }
         let mut next = 0;
-        while let Some(parent) = group.get(next).map(|target| target.scope.clone()) {
+        while let Some((parent, root)) = group.get(next).map(|it| (it.scope.clone(), it.root)) {
             let mut children = self.scopes.children(&parent);
             while let Some(page) = children.next_page().await? {
                 for child in page {
-                    if (!is_retry || child.is_erased()) && seen.insert(child.id) {
-                        group.push(
-                            self.target(check, asked, child, Reached::With(parent.id)).await?,
-                        );
+                    if !is_new(&child) && seen.insert(child.id) {
+                        let child =
+                            self.target(check, asked, child, Reached::With(parent.id)).await?;
+                        group.push(Target { root, ..child });
                     }
                 }
                 if group.len() > Decisions::MAX {
@@ -234,6 +252,15 @@ impl Erase {
             cleared => must_keep.map_or(Ok(cleared?), |why| Err(why.into())),
         };
         let (asked, standing) = (asked.cloned(), Standing::of(&scope));
-        Ok(Target { asked, reached, id: scope.id, kind, standing, scope, clearance })
+        Ok(Target {
+            asked,
+            reached,
+            id: scope.id,
+            root: scope.id,
+            kind,
+            standing,
+            scope,
+            clearance,
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Retention passes. The plan and the pass are the same walk, and the pass also erases.
 
 use crate::erase::Roots;
-use crate::{Erase, Target, Waiting};
+use crate::{Erase, Settled, Standing, Target, Waiting};
 use shredlog_retention::{Policy, Verdict};
 use shredlog_scopes::{Actor, Error, Located, Reason, Scopes};
 use shredlog_tenancy::{Kind, Period, ScopeId, Timestamp};
@@ -41,6 +41,8 @@ pub enum Fate {
     Due,
     /// It was due, and is erased.
     Erased,
+    /// It goes with this scope, which is due and free, whatever its own rule says.
+    With(ScopeId),
     /// It is due, and a hold on this scope keeps it.
     Held(ScopeId),
     /// It is due, and it or a scope that is erased with it must still be kept.
@@ -57,6 +59,8 @@ pub struct RetentionReport {
     pub due: u64,
     /// Erased by this pass, not counting what was erased with them.
     pub erased: u64,
+    /// Declared erased with one of those, and so erased too.
+    pub with_them: u64,
     /// Past their window, and held. That is no failure.
     pub held: u64,
     /// Past their window, and kept by a minimum or by an open scope.
@@ -74,7 +78,7 @@ pub struct RetentionReport {
 impl RetentionReport {
     /// What no pass reaches.
     pub const NOT_ERASABLE: [&str; 4] = [
-        "Scopes that are open, or whose kind has no rule.",
+        "Scopes that are open, or whose kind has no rule, unless they are erased with one that is due.",
         "Clear streams, apart from their marked fields.",
         "Metadata: ciphertext, sizes, times, types, links and pseudonyms.",
         "Key backups, disclosed copies, and copies made by other means.",
@@ -135,14 +139,10 @@ impl Retention {
             }
             for ids in due.chunks(SCOPES_PER_STEP) {
                 let roots = Roots::Due(ids.into(), self.policy.clone(), now);
-                let fates = fates(Erase::of(&self.scopes, roots, Ok(why.clone())), erases).await?;
-                for (id, fate) in ids.iter().zip(fates) {
-                    let at = page
-                        .binary_search_by_key(id, |scope| scope.id)
-                        .expect("it is from this page");
-                    let state = page[at].state.as_ref().expect("it had a verdict");
-                    fate.into_iter()
-                        .for_each(|fate| self.note(&mut report, *id, &state.kind, fate));
+                for ((id, kind), fate) in
+                    fates(Erase::of(&self.scopes, roots, Ok(why.clone())), erases).await?
+                {
+                    self.note(&mut report, id, &kind, fate);
                 }
             }
         }
@@ -155,6 +155,7 @@ impl Retention {
             Fate::Upcoming(_) => &mut report.upcoming,
             Fate::Due => &mut report.due,
             Fate::Erased => &mut report.erased,
+            Fate::With(_) => &mut report.with_them,
             Fate::Held(_) => &mut report.held,
             Fate::Blocked(_) => &mut report.blocked,
             Fate::Failed(_) => &mut report.failed,
@@ -163,25 +164,38 @@ impl Retention {
     }
 }
 
-/// Each root's fate, or `None` if it is no longer due.
-async fn fates(erase: Erase, erases: bool) -> Result<Vec<Option<Fate>>, Error> {
-    let stopped = |group: &[Target]| match group.iter().find_map(Target::blocker)? {
-        Error::Held { by } => Some(Fate::Held(*by)),
-        other => Some(Fate::Blocked(other.clone())),
+/// The fate of each root that is still due, and of what goes with those that are free.
+async fn fates(erase: Erase, erases: bool) -> Result<Vec<((ScopeId, Kind), Fate)>, Error> {
+    let groups: Vec<(Vec<Target>, Fate)> = match erases {
+        false => erase.survey().await?.into_iter().map(|group| (group, Fate::Due)).collect(),
+        true => {
+            let end = |Settled { erased, refused, owing, unfinished, .. }| {
+                let erased = erased.into_iter().map(|outcome| outcome.target);
+                let fate = if owing.is_empty() {
+                    Fate::Erased
+                } else {
+                    Fate::Failed(Error::Incomplete(owing))
+                };
+                (erased.chain(refused).chain(unfinished).collect(), fate)
+            };
+            erase.run_each(Waiting::Never).await?.into_iter().map(end).collect()
+        }
     };
-    if !erases {
-        let groups = erase.survey().await?;
-        return Ok(groups
-            .iter()
-            .map(|it| stopped(it).or((!it.is_empty()).then_some(Fate::Due)))
-            .collect());
+    let mut fates = Vec::new();
+    for (group, if_free) in groups {
+        let stopped = group.iter().find_map(Target::blocker).map(|blocker| match blocker {
+            Error::Held { by } => Fate::Held(*by),
+            other => Fate::Blocked(other.clone()),
+        });
+        for Target { id, kind, root, standing, .. } in group {
+            if id == root {
+                fates.push(((id, kind), stopped.clone().unwrap_or(if_free.clone())));
+            } else if stopped.is_none() && standing == Standing::Live {
+                fates.push(((id, kind), Fate::With(root)));
+            }
+        }
     }
-    let settled = erase.run_each(Waiting::Never).await?.into_iter();
-    let fate = |it: crate::Settled| match it.owing.is_empty() {
-        true => stopped(&it.refused).or((!it.erased.is_empty()).then_some(Fate::Erased)),
-        false => Some(Fate::Failed(Error::Incomplete(it.owing))),
-    };
-    Ok(settled.map(fate).collect())
+    Ok(fates)
 }
 
 impl fmt::Debug for Retention {

@@ -152,6 +152,11 @@ impl Policy {
         if facts.closed_at.is_none() && self.must_close.contains(facts.kind) {
             return Some(MustKeep::WhileOpen);
         }
+        self.minimum(facts, now)
+    }
+
+    /// Like [`must_keep`](Self::must_keep), for the minimum alone. It also protects parts of a scope.
+    pub fn minimum(&self, facts: Facts<'_>, now: Timestamp) -> Option<MustKeep> {
         let rule = self.rules.get(facts.kind)?;
         match rule.end_of(rule.minimum?, facts) {
             None => Some(MustKeep::WhileOpen),

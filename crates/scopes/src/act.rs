@@ -39,8 +39,9 @@ pub enum Act {
     Open { turn: u64, since: Timestamp },
     /// The scope is closed, and has been since `since`.
     Close { turn: u64, since: Timestamp },
-    /// The scope is to be erased once nothing stops that, and `not_before` has come.
-    Defer { turn: u64, not_before: Timestamp },
+    /// The scope is to be erased once nothing stops that, and `not_before` has come. The request
+    /// named `root`, which is this scope or one that it is erased with.
+    Defer { turn: u64, not_before: Timestamp, root: ScopeId },
     /// The deferred erasure is cancelled.
     Cancel { turn: u64 },
 }

@@ -85,10 +85,7 @@ impl Decision {
                 match self.act {
                     _ if !is_current => {}
                     Act::Open { .. } => (state.opened_at, state.closed_at) = (since, None),
-                    _ => {
-                        (state.opened_at, state.closed_at) =
-                            (state.opened_at.min(since), Some(since))
-                    }
+                    _ => state.closed_at = Some(since),
                 }
             }
             Act::Defer { turn, .. } | Act::Cancel { turn } if turn > state.request_turn => {
@@ -100,7 +97,7 @@ impl Decision {
         }
         if state.fence.revision() != before {
             (state.fingerprint, state.is_named) = (None, false);
-            (state.opened_at, state.closed_at) = (self.at, None);
+            (state.opened_at, state.closed_at, state.allowed_by) = (self.at, None, seq);
         }
         let request = rows::key(tag::DEFERRED, &[self.scope.as_bytes()]);
         match state.request {

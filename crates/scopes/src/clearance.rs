@@ -50,11 +50,14 @@ impl Clearance {
 
 impl HoldCheck {
     /// Clears the deletion of something that is the scope's alone, such as a blob. It fails as held
-    /// if the scope is, or one that it is erased with.
+    /// if the scope is, or one that it is erased with, and also within its minimum retention.
     pub async fn clear_deletion(&self, scope: &Located) -> Result<Clearance, Error> {
         if self.tenant.holds > 0 {
             self.check_uncovered(vec![scope.clone()]).await?;
         }
+        let (policy, now) = (&self.scopes.settings().retention, self.scopes.now());
+        let live = scope.state.as_ref().filter(|_| !scope.is_erased());
+        live.and_then(|state| policy.minimum(state.facts(), now)).map_or(Ok(()), Err)?;
         Ok(Clearance { scope: scope.clone(), guards: self.tenant.guards, depends_on_links: false })
     }
 

@@ -62,7 +62,7 @@ impl ScopeInfo {
             erasures: erasures.filter_map(|it| fence.check(id, it.revision).err()).collect(),
             streams: state.streams + state.clear_streams,
             links: state.links,
-            opened_at: state.opened_at,
+            opened_at: state.facts().opened_at,
             closed_at: state.closed_at,
             holds: state.holds,
             children: state.children,

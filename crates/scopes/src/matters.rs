@@ -57,6 +57,12 @@ impl Scopes {
         by.check_hides(with)?;
         let parent = &self.locate(&[self.name(with)]).await?.remove(0);
         let kind = &parent.live_state(with)?.kind;
+        let name = self.name(scope);
+        if self.locate(std::slice::from_ref(&name)).await?[0].state.is_none()
+            && let count @ 1.. = self.case_variants(&name).await?.len()
+        {
+            return Err(Error::CaseVariants { count });
+        }
         self.make_known(scope).await?;
         let choose = move |child: Located| async move {
             child.check_live()?;

@@ -134,6 +134,8 @@ pub struct ScopeState {
     pub is_named: bool,
     /// The ledger entry of its last erasure, or 0.
     pub erased_by: u64,
+    /// The ledger entry that began its present life, or 0 in its first.
+    pub allowed_by: u64,
     /// How many aliases name it.
     pub aliases: u64,
     /// How many sealed streams it owns.
@@ -177,6 +179,7 @@ impl ScopeState {
             fingerprint: None,
             is_named: false,
             erased_by: 0,
+            allowed_by: 0,
             aliases: 0,
             streams: 0,
             clear_streams: 0,
@@ -197,7 +200,9 @@ impl ScopeState {
 
     /// What retention rules are applied to.
     pub fn facts(&self) -> Facts<'_> {
-        Facts { kind: &self.kind, opened_at: self.opened_at, closed_at: self.closed_at }
+        // One that was imported and then closed as of an earlier date had begun by that date.
+        let opened_at = self.closed_at.map_or(self.opened_at, |closed| closed.min(self.opened_at));
+        Facts { kind: &self.kind, opened_at, closed_at: self.closed_at }
     }
 
     /// Fails if the present revision is erased or closed.

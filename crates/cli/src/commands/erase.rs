@@ -5,7 +5,8 @@ use crate::output::{self, Output, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
 use shredlog::{
-    Error, ErrorKind, Outcome, Period, Plan, Reached, Scope, Settled, Standing, Target, Waiting,
+    Act, Error, ErrorKind, LedgerEntry, Outcome, Period, Plan, Reached, Scope, Settled, Standing,
+    Target, Tenant, Waiting,
 };
 use std::path::PathBuf;
 
@@ -98,7 +99,7 @@ impl Erase {
         let file = self.receipt.map(ReceiptFile::prepare).transpose()?;
         let settled = erasure.run_or_defer(self.how.waiting()).await;
         let settled = settled.map_err(|error| report_incomplete(error, &mut context.out))?;
-        print_settled(&settled, &labels, &mut context.out)?;
+        print_settled(&context.tenant().await?, &settled, &labels, &mut context.out).await?;
         let receipts = || settled.erased.iter().map(|outcome| &outcome.receipt);
         file.filter(|_| !settled.erased.is_empty())
             .map_or(Ok(()), |file| file.write(receipts()))?;
@@ -107,12 +108,25 @@ impl Erase {
 }
 
 /// With `--json`, one object for each scope. Those that are not erased come first.
-pub(super) fn print_settled(settled: &Settled, labels: &Labels, out: &mut Output) -> Result<()> {
+pub(super) async fn print_settled(
+    tenant: &Tenant,
+    settled: &Settled,
+    labels: &Labels,
+    out: &mut Output,
+) -> Result<()> {
+    // An earlier request that would run sooner stands, so the date is the ledger's.
+    let requests =
+        if settled.deferred.is_empty() { Vec::new() } else { tenant.deferred_erasures().await? };
     for target in &settled.deferred {
-        let waits_for = target.blocker().map_or("its grace period".into(), ToString::to_string);
+        let not_before = requests.iter().map(LedgerEntry::decision).find_map(|it| match it.act {
+            Act::Defer { not_before, .. } if it.scope == target.id => Some(not_before),
+            _ => None,
+        });
+        let date = not_before.map(|at| format!("until {at:.0}")).unwrap_or_default();
+        let waits_for = target.blocker().map_or(date, ToString::to_string);
         let result = json!({
             "complete": false, "final": false, "deferred": true,
-            "scope": target.id, "kind": target.kind, "waits_for": waits_for,
+            "scope": target.id, "kind": target.kind, "waits_for": waits_for, "not_before": not_before,
         });
         out.result(
             &result,

@@ -5,7 +5,10 @@ use super::{erase, receipt};
 use crate::output::{self, Output, Table, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
-use shredlog::{Act, Decision, LedgerEntry, Reconciled, Scope, Tenant, Timestamp};
+use shredlog::{
+    Act, Decision, Error, LedgerEntry, Owing, Receipt, Reconciled, Scope, Settled, Tenant,
+    Timestamp,
+};
 use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
@@ -73,22 +76,33 @@ async fn list_pending(tenant: &Tenant, out: &mut Output) -> Result<()> {
     )
 }
 
+/// Runs the deferred erasures that are free, and finishes all that are owed. It gives what the first
+/// came to, the receipts of the second, and what is still not done.
+pub(super) async fn settle_pending(tenant: &Tenant) -> Result<(Settled, Vec<Receipt>, Vec<Owing>)> {
+    let deferred = tenant.run_deferred_erasures().await?;
+    let (finished, mut owing) = match tenant.finish_erasures().await {
+        Err(Error::Incomplete(owing)) => (Vec::new(), owing),
+        finished => (finished?, Vec::new()),
+    };
+    let is_finished =
+        |it: &Owing| finished.iter().any(|receipt| receipt.unverified().scope == it.scope);
+    owing.extend(deferred.owing.iter().filter(|it| !is_finished(it)).cloned());
+    Ok((deferred, finished, owing))
+}
+
 async fn run_pending(tenant: &Tenant, out: &mut Output) -> Result<()> {
     let waiting = tenant.deferred_erasures().await?;
     let labels = Labels::of(tenant, waiting.iter().map(|entry| entry.decision().scope)).await;
-    let deferred = tenant.run_deferred_erasures().await;
-    erase::print_settled(
-        &deferred.map_err(|error| erase::report_incomplete(error, out))?,
-        &labels,
-        out,
-    )?;
-    let finished =
-        tenant.finish_erasures().await.map_err(|error| erase::report_incomplete(error, out))?;
+    let (deferred, finished, owing) = settle_pending(tenant).await?;
+    erase::print_settled(tenant, &deferred, &labels, out).await?;
     for it in &finished {
         out.result(
             &receipt::summary(it),
             format!("Finished:\n{}", receipt::describe(it.unverified())),
         )?;
+    }
+    if !owing.is_empty() {
+        return Err(erase::report_incomplete(Error::Incomplete(owing), out));
     }
     out.flush()?;
     let left = tenant.deferred_erasures().await?.len() as u64;

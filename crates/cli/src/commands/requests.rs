@@ -46,6 +46,7 @@ impl Answer {
             Some((_, blocker)) => Self::refused(blocker),
             None if !settled.owing.is_empty() => Self::incomplete(settled.owing.clone()),
             None if !settled.deferred.is_empty() => Self("deferred", None),
+            None if settled.erased.iter().all(|it| !it.target.is_in_data()) => Self("fenced", None),
             None if settled.erased.iter().any(|it| is_new(&it.target)) => Self("erased", None),
             None => Self("already_erased", None),
         }

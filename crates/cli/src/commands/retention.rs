@@ -85,6 +85,7 @@ impl Seen {
             }
             Fate::Due => "due",
             Fate::Erased => "erased",
+            Fate::With(_) => "to go with them",
             Fate::Held(_) => "held",
             Fate::Failed(_) => "failed",
             _ => "blocked",
@@ -95,8 +96,13 @@ impl Seen {
 
     fn describe(&self, report: &RetentionReport, is_plan: bool, labels: &Labels) -> Vec<String> {
         let done = if is_plan { ("due", report.due) } else { ("erased", report.erased) };
-        let fates =
-            [done, ("held", report.held), ("blocked", report.blocked), ("failed", report.failed)];
+        let fates = [
+            done,
+            ("to go with them", report.with_them),
+            ("held", report.held),
+            ("blocked", report.blocked),
+            ("failed", report.failed),
+        ];
         let mut lines = Vec::new();
         for (fate, total) in fates.into_iter().filter(|(fate, total)| *total > 0 || *fate == done.0)
         {
@@ -149,28 +155,30 @@ impl Retention {
                 bar.inc(1);
                 noted.lock().expect("noting does not panic").note(scope);
             });
-        let (report, deferred, mut owing) = if is_plan {
-            (pass.plan().await?, 0, Vec::new())
+        let (report, deferred, owing) = if is_plan {
+            (pass.plan().await?, tenant.deferred_erasures().await?.len(), Vec::new())
         } else {
-            context.confirm("Erase every scope that is due? `retention plan` shows them.")?;
+            context.confirm(
+                "Erase what is due, and what was deferred and is free? See `retention plan`.",
+            )?;
             let report = pass.apply(context.actor()?, &rules.reason).await?;
-            let deferred = tenant.run_deferred_erasures().await?;
-            (report, deferred.erased.len() as u64, deferred.owing)
+            let (deferred, _, owing) = super::lifecycle::settle_pending(&tenant).await?;
+            (report, deferred.erased.len(), owing)
         };
-        // Those of a pass that crashed are no longer due, so only this finishes them.
-        match if is_plan { Ok(Vec::new()) } else { tenant.finish_erasures().await } {
-            Err(Error::Incomplete(left)) => owing = left,
-            finished => finished.map(|_| owing.clear())?,
-        }
 
         let seen = std::mem::take(&mut *seen.lock().expect("noting does not panic"));
         let labels = Labels::of(&tenant, seen.named.values().flatten().map(|it| it.scope)).await;
         let mut lines = seen.describe(&report, is_plan, &labels);
-        lines.extend((deferred > 0).then(|| {
-            format!("Also erased {} whose erasure was deferred.", count(deferred, "scope"))
-        }));
+        let (key, text) = match is_plan {
+            true => (
+                "deferred",
+                "deferred, which `retention apply` erases once free: see `erasure list`",
+            ),
+            false => ("deferred_erased", "erased too, whose erasure was deferred"),
+        };
+        lines.extend((deferred > 0).then(|| format!("{} {text}", count(deferred as u64, "scope"))));
         let mut result = json!(report);
-        result["deferred_erased"] = deferred.into();
+        result[key] = deferred.into();
         result["upcoming_by_month"] = json!(seen.upcoming_by_month);
         result["not_erasable"] = json!(RetentionReport::NOT_ERASABLE);
         context.out.result(&result, lines.join("\n"))?;

@@ -197,3 +197,58 @@ async fn era_13_each_name_of_a_list_is_decided_by_itself() -> Tested {
     assert_eq!(tenant.ledger().await?.next_page().await?.len(), 2);
     Ok(())
 }
+
+#[tokio::test]
+async fn era_9_cancelling_a_request_cancels_its_cascade() -> Tested {
+    let tenant = two_people().await.tenant;
+    link(&tenant, &[(BOB, ADA)]).await?;
+    let id = hold(&tenant, ADA).await?;
+    tenant.erasure([subject(ADA)], dpo(), "asked").run_or_defer(Waiting::WhileBlocked).await?;
+    tenant.cancel_erasure(&subject(ADA), dpo()).await?;
+    tenant.release(id, dpo()).await?;
+    assert!(tenant.run_deferred_erasures().await?.erased.is_empty());
+    assert_eq!(tenant.read(BOB).await?, ["b1"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn era_7_erasing_again_does_not_succeed_while_a_child_still_reads() -> Tested {
+    let tenant = two_people().await.tenant;
+    link(&tenant, &[(BOB, ADA)]).await?;
+    let id = hold(&tenant, BOB).await?;
+    tenant.erasure([subject(ADA)], dpo(), "asked").run_or_defer(Waiting::WhileBlocked).await?;
+    assert!(matches!(tenant.forget(ADA).await, Err(Error::Held { .. })));
+    tenant.release(id, dpo()).await?;
+    tenant.forget(ADA).await?;
+    assert_eq!(tenant.read(BOB).await?, [ERASED]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn era_7_a_child_in_the_wrong_case_is_not_linked() -> Tested {
+    let tenant = two_people().await.tenant;
+    let linked = tenant.link(&subject("Bob@example.org"), &subject(ADA), dpo()).await;
+    assert_eq!(linked, Err(Error::CaseVariants { count: 1 }));
+    Ok(())
+}
+
+#[tokio::test]
+async fn era_8_a_copy_that_never_saw_an_open_case_cannot_erase_it() -> Tested {
+    let (sandbox, case) = (Sandbox::new().await, "case:17".parse::<Scope>()?);
+    let copy = Sandbox::over(sandbox.data.copy(), sandbox.keys.clone()).await.tenant;
+    sandbox.tenant.raw_stream(&case, "main").append(Expect::Any, ["c"]).await?;
+    assert_eq!(copy.erase(&case, dpo(), "asked").await, Err(MustKeep::WhileOpen.into()));
+    Ok(())
+}
+
+#[tokio::test]
+async fn era_9_an_alias_that_was_added_later_does_not_stop_a_deferred_erasure() -> Tested {
+    let tenant = two_people().await.tenant;
+    tenant
+        .erasure([subject(ADA)], dpo(), "ticket 884213")
+        .run_or_defer(Waiting::Grace("0d".parse()?))
+        .await?;
+    tenant.batch().claim(&"ticket:884213".parse()?, &subject(ADA)).commit().await?;
+    assert_eq!(tenant.run_deferred_erasures().await?.erased.len(), 1);
+    Ok(())
+}

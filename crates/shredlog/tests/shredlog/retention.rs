@@ -118,3 +118,45 @@ async fn ret_5_a_pass_reports_what_failed_goes_on_and_can_be_finished() -> Teste
     assert_eq!(keys.slots.live_keys().len(), before);
     Ok(())
 }
+
+#[tokio::test]
+async fn ret_2_a_closing_date_that_is_corrected_leaves_no_trace_on_the_opening() -> Tested {
+    let Sandbox { tenant, clock, .. } = two_people().await;
+    let pass = || {
+        tenant.retention().rules(policy(Rule::erase(
+            "subject".parse().unwrap(),
+            days(30),
+            Since::Opening,
+        )))
+    };
+    for (closed, due) in [(clock.now() - 400 * DAY, 1), (clock.now(), 0)] {
+        tenant.close_scope(&subject(ADA), Some(closed), dpo()).await?;
+        assert_eq!(pass().plan().await?.due, due);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn ret_4_the_plan_and_the_pass_count_what_goes_with_a_due_scope() -> Tested {
+    let tenant = two_people().await.tenant;
+    close(&tenant, &["due"]).await?;
+    tenant.link(&subject(ADA), &subject("due"), dpo()).await?;
+    let pass = || tenant.retention().rules(policy(after(0)));
+    assert_eq!(
+        [pass().plan().await?.with_them, pass().apply(dpo(), "rule").await?.with_them],
+        [1, 1]
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn ret_3_a_minimum_keeps_a_scopes_blobs_too() -> Tested {
+    let sandbox = Sandbox::new().await;
+    let tenant = sandbox.configured(|it| it.retention(policy(after(90).at_least(days(30))))).await;
+    let (blobs, ada) = (tenant.blobs(), subject(ADA));
+    let address = blobs.put(&ada, &b"scan"[..]).await?.address;
+    close(&tenant, &[ADA]).await?;
+    assert!(matches!(blobs.expire(&ada, address, dpo(), "old").await, Err(Error::MustKeep(_))));
+    sandbox.clock.advance(30 * DAY);
+    Ok(blobs.expire(&ada, address, dpo(), "old").await.map(drop)?)
+}
