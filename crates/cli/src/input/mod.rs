@@ -156,7 +156,8 @@ fn check_is_text(sample: &[u8]) -> Result<()> {
             "the file is a spreadsheet or an archive; save it as CSV, or unpack it"
         }
         [0x1f, 0x8b, ..] => "the file is compressed; unpack it, or pipe it through gunzip",
-        _ if sample.iter().take(64).any(|&byte| byte == 0) => {
+        // One NUL is a stray character, which is kept as any other.
+        _ if sample.iter().take(64).filter(|&&byte| byte == 0).count() > 4 => {
             "the file is not UTF-8 text; if it is UTF-16, say --encoding utf-16le or utf-16be"
         }
         _ => return Ok(()),

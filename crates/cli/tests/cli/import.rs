@@ -170,3 +170,14 @@ fn fields_and_aliases_can_name_the_rows_own_people() {
             .contains("Left out 1 row")
     );
 }
+
+#[test]
+fn a_stray_nul_is_kept_and_utf_16_without_a_mark_names_its_flag() {
+    assert_eq!(
+        import("t", "email,n\na,\0\n", "").unwrap(),
+        "{\"email\":\"a\",\"n\":\"\\u0000\"}\n"
+    );
+    let unmarked = &utf16(TABLE, u16::to_le_bytes)[2..];
+    assert!(import("t", unmarked, "").unwrap_err().contains("--encoding utf-16le"));
+    assert_eq!(import("t", unmarked, "--encoding utf-16le").as_deref(), Ok(LINES));
+}
