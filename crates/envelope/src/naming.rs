@@ -49,7 +49,7 @@ impl Mac {
 
     /// Adds one part.
     pub fn push(&mut self, part: impl AsRef<[u8]>) {
-        self.0.update(&length_prefix(part.as_ref()));
+        self.0.update(&length_prefix(part.as_ref().len()));
         self.0.update(part.as_ref());
     }
 

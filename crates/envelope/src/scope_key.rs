@@ -29,12 +29,19 @@ impl fmt::Debug for Fingerprint {
 pub struct Place<'a> {
     domain: &'static str,
     address: &'a [u8],
+    /// The rest of the address.
+    detail: &'a [u8],
 }
 
 impl<'a> Place<'a> {
     /// `domain` names the kind of data, such as `record`, and `address` says which one.
     pub fn new(domain: &'static str, address: &'a [u8]) -> Self {
-        Self { domain, address }
+        Self { domain, address, detail: &[] }
+    }
+
+    /// The same as a place whose address is this one's followed by `detail`, without joining them.
+    pub fn within(self, detail: &'a [u8]) -> Self {
+        Self { detail, ..self }
     }
 }
 
@@ -142,10 +149,14 @@ impl Cipher<'_> {
     }
 
     fn associated_data(&self, header: &[u8], place: Place<'_>) -> Vec<u8> {
-        let parts = [header, self.key.tenant.as_bytes(), place.domain.as_bytes(), place.address];
-        let mut data = Vec::with_capacity(parts.iter().map(|part| 4 + part.len()).sum());
+        let parts = [header, self.key.tenant.as_bytes(), place.domain.as_bytes()];
+        let address_len = place.address.len() + place.detail.len();
+        let mut data = Vec::with_capacity(header.len() + address_len + 64);
         for part in parts {
-            data.extend_from_slice(&length_prefix(part));
+            data.extend_from_slice(&length_prefix(part.len()));
+            data.extend_from_slice(part);
+        }
+        for part in [&length_prefix(address_len), place.address, place.detail] {
             data.extend_from_slice(part);
         }
         data
@@ -153,6 +164,6 @@ impl Cipher<'_> {
 }
 
 /// Precedes each part of a hashed or authenticated list, so that no two lists share an encoding.
-pub(crate) fn length_prefix(part: &[u8]) -> [u8; 4] {
-    u32::try_from(part.len()).expect("a part is below 4 GiB").to_be_bytes()
+pub(crate) fn length_prefix(len: usize) -> [u8; 4] {
+    u32::try_from(len).expect("a part is below 4 GiB").to_be_bytes()
 }

@@ -86,16 +86,24 @@ pub fn splice<E: From<Error>>(layout: &[u8], open: &mut Open<'_, E>) -> Result<S
         [] => Err(Error::UnreadableLayout)?,
     };
     let (envelopes_left, holes_left) = (Cut::MAX_ENVELOPES, Cut::MAX_FIELDS);
-    let mut reader = Reader { open, position: Vec::new(), envelopes_left, holes_left };
-    let [payload] = reader.values(layer)?.try_into().map_err(|_| Error::UnreadableLayout)?;
-    Ok(payload)
+    let mut reader = Reader { open, position: [[0; 2]; _], depth: 0, envelopes_left, holes_left };
+    let (capacity, mut layer) = (layer.len(), layer);
+    let mut fillings = reader.fillings(&mut layer)?;
+    let payload = reader.value(&mut layer, &mut fillings, capacity)?;
+    if layer.is_empty() && are_used(&fillings) {
+        Ok(payload)
+    } else {
+        Err(Error::UnreadableLayout)?
+    }
 }
 
 type Open<'a, E> = dyn FnMut(&[u8], &[u8]) -> Result<Opened, E> + 'a;
 
 struct Reader<'a, 'b, E> {
     open: &'a mut Open<'b, E>,
-    position: Vec<u8>,
+    /// The numbers of the `depth` envelopes that are being read, outermost first.
+    position: [[u8; 2]; Cut::MAX_NESTING],
+    depth: usize,
     envelopes_left: usize,
     holes_left: usize,
 }
@@ -106,38 +114,36 @@ enum Filling {
     Erased(Spliced),
 }
 
+fn are_used(fillings: &[Filling]) -> bool {
+    !fillings.iter().any(|it| matches!(it, Filling::Values(rest) if rest.len() > 0))
+}
+
 impl<E: From<Error>> Reader<'_, '_, E> {
     fn values(&mut self, mut layer: &[u8]) -> Result<Vec<Spliced>, E> {
-        let mut capacity = layer.len();
-        let count = take_u16(&mut layer)?;
+        let (mut fillings, mut values) = (self.fillings(&mut layer)?, Vec::with_capacity(1));
+        while !layer.is_empty() {
+            values.push(self.value(&mut layer, &mut fillings, 0)?);
+        }
+        if are_used(&fillings) { Ok(values) } else { Err(Error::UnreadableLayout)? }
+    }
+
+    /// Opens the envelopes at the start of a layer.
+    fn fillings(&mut self, layer: &mut &[u8]) -> Result<Vec<Filling>, E> {
+        let count = take_u16(layer)?;
         spend(&mut self.envelopes_left, count.into())?;
         let mut fillings = Vec::with_capacity(count.into());
         for number in 1..=count {
-            fillings.push(self.filling(number, take_bytes(&mut layer)?)?);
+            *self.position.get_mut(self.depth).ok_or(Error::UnreadableLayout)? =
+                number.to_be_bytes();
+            self.depth += 1;
+            let position = self.position[..self.depth].as_flattened();
+            fillings.push(match (self.open)(position, take_bytes(layer)?)? {
+                Opened::Plain(inner) => Filling::Values(self.values(&inner)?.into_iter()),
+                Opened::Erased(tombstone) => Filling::Erased(Spliced::placeholder(tombstone)),
+            });
+            self.depth -= 1;
         }
-        // Only the outermost layer is known to be one value of about its own size.
-        if !self.position.is_empty() {
-            capacity = 0;
-        }
-        let mut values = Vec::new();
-        while !layer.is_empty() {
-            values.push(self.value(&mut layer, &mut fillings, std::mem::take(&mut capacity))?);
-        }
-        let is_unused = |it: &Filling| matches!(it, Filling::Values(rest) if rest.len() > 0);
-        if fillings.iter().any(is_unused) { Err(Error::UnreadableLayout)? } else { Ok(values) }
-    }
-
-    fn filling(&mut self, number: u16, envelope: &[u8]) -> Result<Filling, E> {
-        if self.position.len() == Cut::MAX_NESTING * size_of::<u16>() {
-            return Err(Error::UnreadableLayout.into());
-        }
-        self.position.extend(number.to_be_bytes());
-        let filling = match (self.open)(&self.position, envelope)? {
-            Opened::Plain(layer) => Filling::Values(self.values(&layer)?.into_iter()),
-            Opened::Erased(tombstone) => Filling::Erased(Spliced::placeholder(tombstone)),
-        };
-        self.position.truncate(self.position.len() - size_of::<u16>());
-        Ok(filling)
+        Ok(fillings)
     }
 
     fn value(

@@ -27,6 +27,10 @@ pub(crate) fn record_place(header: &[u8]) -> Place<'_> {
     Place::new("record", header)
 }
 
+fn field_place<'a>(header: &'a [u8], position: &'a [u8]) -> Place<'a> {
+    Place::new("field", header).within(position)
+}
+
 /// The payload with each party's fields sealed under that party.
 pub(crate) fn lay_out<'a>(
     header: &[u8],
@@ -36,8 +40,7 @@ pub(crate) fn lay_out<'a>(
 ) -> Vec<u8> {
     let mut layout = Vec::with_capacity(payload.len() + 256 * cut.parties().len());
     cut.write(payload, &mut layout, &mut |index, position, plaintext, out| {
-        let address = [header, position].concat();
-        party(index).key().cipher().seal_onto(Place::new("field", &address), plaintext, out);
+        party(index).key().cipher().seal_onto(field_place(header, position), plaintext, out);
     });
     layout
 }
@@ -176,9 +179,9 @@ fn open_fields(
 ) -> Result<Option<Body>, Error> {
     let (mut first_erased, mut is_waiting) = (None, false);
     let spliced = splice::<Error>(layout, &mut |position, sealed| {
-        let (envelope, address) = (Envelope::parse(sealed)?, [stored.header(), position].concat());
+        let envelope = Envelope::parse(sealed)?;
         parties.push(envelope.scope());
-        match pass.open(Place::new("field", &address), &envelope) {
+        match pass.open(field_place(stored.header(), position), &envelope) {
             Some(Ok(plaintext)) => Ok(Opened::Plain(plaintext)),
             Some(Err(Error::Erased(erased))) => {
                 let placeholder = tombstone(&erased);
