@@ -67,7 +67,7 @@ impl Blobs {
     }
 
     pub(crate) async fn locate(&self, scope: &Scope) -> Result<Located, Error> {
-        Ok(self.scopes.locate(&[self.scopes.name(scope)]).await?.remove(0))
+        self.scopes.locate_one(scope).await
     }
 
     pub(crate) fn name(&self, id: ObjectId) -> ObjectName {

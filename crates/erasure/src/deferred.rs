@@ -33,8 +33,7 @@ fn is_ripe(scopes: &Scopes, entry: &LedgerEntry) -> bool {
 /// Cancels a scope's deferred erasure, and what the same request deferred with it. It fails as erased
 /// if the scope's own has already run.
 pub async fn cancel(scopes: &Scopes, scope: &Scope, actor: Actor) -> Result<(), Error> {
-    let (by, own) =
-        (Reason::unstated(actor)?, scopes.locate(&[scopes.name(scope)]).await?.remove(0));
+    let (by, own) = (Reason::unstated(actor)?, scopes.locate_one(scope).await?);
     by.check_hides(scope)?;
     own.live_state(scope)?;
     // The root goes last, so that a cancellation that is cut short is still listed.

@@ -147,7 +147,7 @@ impl Erase {
             _ => target.can_wait(),
         };
         for _ in 0..Scopes::MAX_ATTEMPTS {
-            let groups = regroup(self.survey().await?);
+            let groups = regroup(self.plan_each().await?);
             let accepted = distinct(groups.iter().filter(|group| group.iter().all(may_go)));
             let Some(decided) = self.decide(&accepted, waiting).await? else { continue };
             if !decided.deferrals.is_empty() {

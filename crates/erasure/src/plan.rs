@@ -123,16 +123,11 @@ pub(crate) fn distinct<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<T
 impl Erase {
     /// A dry run.
     pub async fn plan(&self) -> Result<Plan, Error> {
-        Ok(Plan { targets: distinct(&self.survey().await?), rings: self.scopes.rings().await? })
+        Ok(Plan { targets: distinct(&self.plan_each().await?), rings: self.scopes.rings().await? })
     }
 
     /// A dry run of [`run_each`](Self::run_each): the scopes that each name would reach.
     pub async fn plan_each(&self) -> Result<Vec<Vec<Target>>, Error> {
-        self.survey().await
-    }
-
-    /// A group for each root, in order.
-    pub(crate) async fn survey(&self) -> Result<Vec<Group>, Error> {
         let (why, check) = (self.reason()?, self.scopes.hold_check().await?);
         let mut groups = Vec::new();
         for (asked, meant) in self.find_roots(&why).await? {

@@ -167,7 +167,7 @@ impl Retention {
 /// The fate of each root that is still due, and of what goes with those that are free.
 async fn fates(erase: Erase, erases: bool) -> Result<Vec<((ScopeId, Kind), Fate)>, Error> {
     let groups: Vec<(Vec<Target>, Fate)> = match erases {
-        false => erase.survey().await?.into_iter().map(|group| (group, Fate::Due)).collect(),
+        false => erase.plan_each().await?.into_iter().map(|group| (group, Fate::Due)).collect(),
         true => {
             let end = |Settled { erased, refused, owing, unfinished, .. }| {
                 let erased = erased.into_iter().map(|outcome| outcome.target);

@@ -159,7 +159,7 @@ pub struct StreamInfo {
 
 /// The streams that `owner` has, by name.
 pub async fn streams_of(scopes: &Scopes, owner: &Scope) -> Result<Vec<StreamInfo>, Error> {
-    let owner = scopes.locate(&[scopes.name(owner)]).await?.remove(0);
+    let owner = scopes.locate_one(owner).await?;
     let mut range = KeyRange::prefix(&rows::key(tag::STREAM, &[owner_prefix(&owner.id)]));
     let (owner_id, mut opener, mut streams) =
         (owner.id, scopes.opener().knowing(owner), Vec::new());

@@ -55,7 +55,7 @@ impl Scopes {
     ) -> Result<bool, Error> {
         let by = &self.prepare_act(scope, None, actor)?;
         by.check_hides(with)?;
-        let parent = &self.locate(&[self.name(with)]).await?.remove(0);
+        let parent = &self.locate_one(with).await?;
         let kind = &parent.live_state(with)?.kind;
         let name = self.name(scope);
         if self.locate(std::slice::from_ref(&name)).await?[0].state.is_none()

@@ -190,6 +190,11 @@ impl Scopes {
         Ok(self.locate_with(names, Vec::new()).await?.0)
     }
 
+    /// Like [`locate`](Self::locate), for one scope.
+    pub async fn locate_one(&self, scope: &Scope) -> Result<Located, Error> {
+        Ok(self.locate(&[self.name(scope)]).await?.remove(0))
+    }
+
     /// Like [`locate`](Self::locate), and reads the rows at `also` in the same round trip.
     pub async fn locate_with(
         &self,

@@ -8,6 +8,7 @@ use shredlog::{
     Act, Error, ErrorKind, LedgerEntry, Outcome, Period, Plan, Reached, Scope, Settled, Standing,
     Target, Tenant, Waiting,
 };
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -117,11 +118,14 @@ pub(super) async fn print_settled(
     // An earlier request that would run sooner stands, so the date is the ledger's.
     let requests =
         if settled.deferred.is_empty() { Vec::new() } else { tenant.deferred_erasures().await? };
+    let mut dates = HashMap::new();
+    for request in requests.iter().map(LedgerEntry::decision) {
+        if let Act::Defer { not_before, .. } = request.act {
+            dates.entry(request.scope).or_insert(not_before);
+        }
+    }
     for target in &settled.deferred {
-        let not_before = requests.iter().map(LedgerEntry::decision).find_map(|it| match it.act {
-            Act::Defer { not_before, .. } if it.scope == target.id => Some(not_before),
-            _ => None,
-        });
+        let not_before = dates.get(&target.id).copied();
         let date = not_before.map(|at| format!("until {at:.0}")).unwrap_or_default();
         let waits_for = target.blocker().map_or(date, ToString::to_string);
         let result = json!({
