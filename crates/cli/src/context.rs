@@ -51,12 +51,17 @@ impl Context {
         Ok(self.adapters.clone().data(required(&self.settings.data, "data")?))
     }
 
+    /// Opens the data and the keys, which must exist.
+    pub(crate) async fn log(&mut self) -> Result<Shredlog> {
+        match self.opened.clone() {
+            Some(log) => Ok(log),
+            None => Ok(self.opened.insert(self.builder()?.open().await?).clone()),
+        }
+    }
+
     /// Opens the tenant, which must exist.
     pub(crate) async fn tenant(&mut self) -> Result<Tenant> {
-        let log = match self.opened.clone() {
-            Some(log) => log,
-            None => self.builder()?.open().await?,
-        };
+        let log = self.log().await?;
         let advice = "`shredlog init --tenant NAME` creates one.";
         self.tenant_of(log).await.map_err(Failure::advising(ErrorKind::NotFound, advice))
     }
@@ -72,7 +77,8 @@ impl Context {
         log.tenant(self.tenant_name()).await
     }
 
-    fn builder(&self) -> Result<Builder> {
+    /// A builder with every setting.
+    pub(crate) fn builder(&self) -> Result<Builder> {
         let builder = self.data()?.keys(required(&self.settings.keys, "keys")?);
         let builder = self.settings.root.iter().fold(builder, Builder::root);
         let builder = self.settings.objects.iter().fold(builder, Builder::objects);

@@ -5,6 +5,7 @@ mod deferred;
 mod erase;
 mod finish;
 mod hold;
+pub mod items;
 mod kept;
 mod plan;
 mod receipt;

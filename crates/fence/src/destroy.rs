@@ -95,8 +95,8 @@ impl Keychain {
         let (tenant, service) = (self.tenant(), &self.members.service);
         let mut open: HashMap<ScopeId, Vec<&Raise>> = HashMap::default();
         for raise in raises {
-            if raise.scope.is_reserved() {
-                return Err(BackendError::refused("a tenant's own keys cannot be fenced").into());
+            if !raise.scope.can_be_fenced() {
+                return Err(BackendError::refused("a tenant's signing key cannot be fenced").into());
             }
             open.entry(raise.scope).or_default().push(raise);
         }

@@ -2,7 +2,7 @@ use crate::entry::{self, Registered};
 use crate::loader::{Loaded, Loader, Request};
 use crate::members::Members;
 use crate::resolve::Purpose;
-use crate::{Error, Fence, KeyService, Want};
+use crate::{Erased, Error, Fence, KeyService, Want};
 use shredlog_envelope::{NamingKey, ScopeKey, SecretKey};
 use shredlog_keyring::{BackendError, Mark};
 use shredlog_store::Queue;
@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 pub struct Keychain {
     pub(crate) members: Arc<Members>,
     naming: NamingKey,
+    erased: Option<Erased>,
     signing_seed: SecretKey,
     openers: Queue<Loader>,
     sealers: Queue<Loader>,
@@ -26,24 +27,29 @@ impl Keychain {
         tenant: TenantId,
         create: bool,
     ) -> Result<Self, Error> {
-        let [own, signing] =
+        let [naming, own] =
             [ScopeId::TENANT, ScopeId::SIGNING].map(|s| Want::new(s, Revision::FIRST));
         // Creating trusts every ring, so on a tenant that exists it would heal a wrong one.
         if create && entry::read(&*service.register, tenant, &[own.scope]).await?[0].keys.is_empty()
         {
             let members = Members::new(service.clone(), tenant, true);
-            // The signing key comes first, so that a tenant with a key of its own is whole.
-            for want in [&signing, &own] {
+            // The naming key comes first, so that a tenant with a key of its own is whole.
+            for want in [&naming, &own] {
                 members.resolve(std::slice::from_ref(want), Purpose::Seal).await.remove(0)?;
             }
         }
         let members = Arc::new(Members::new(service, tenant, false));
         let own_key = confirm_rings(&members).await?;
-        let (_, signing_key) = members.resolve(&[signing], Purpose::Open).await.remove(0)?;
+        let (naming_key, erased) = match members.resolve(&[naming], Purpose::Open).await.remove(0) {
+            // No name leads anywhere any more, and an erasure is finished by pseudonyms.
+            Err(Error::Erased(erased)) => (SecretKey::random(), Some(erased)),
+            resolved => (resolved?.1, None),
+        };
         let loader = |purpose| Queue::new(Loader { members: members.clone(), purpose });
         Ok(Self {
-            naming: NamingKey::new(&own_key),
-            signing_seed: signing_key.derive("shredlog/v1/signing"),
+            naming: NamingKey::new(&naming_key),
+            erased,
+            signing_seed: own_key.derive("shredlog/v1/signing"),
             openers: loader(Purpose::Open),
             sealers: loader(Purpose::Seal),
             members,
@@ -58,6 +64,12 @@ impl Keychain {
     /// The key that turns the tenant's names into pseudonyms.
     pub fn naming(&self) -> &NamingKey {
         &self.naming
+    }
+
+    /// The erasure of the whole tenant, if the register had one at opening. The naming key is then
+    /// a random one.
+    pub fn erased(&self) -> Option<&Erased> {
+        self.erased.as_ref()
     }
 
     /// The seed of the tenant's signing key.

@@ -1,8 +1,8 @@
 //! A tenant's rings, and the proof that each is the ring that was registered under its name.
 //!
-//! The tenant's own key has a copy in every registered ring, so its list of copies is the list of
-//! rings. A ring that unwraps its copy is the registered one. Destroying in any other ring would
-//! succeed and erase nothing.
+//! The tenant's own key, which it signs with and which outlives its erasure, has a copy in every
+//! registered ring, so its list of copies is the list of rings. A ring that unwraps its copy is the
+//! registered one. Destroying in any other ring would succeed and erase nothing.
 
 use crate::entry::{self, StoredKey};
 use crate::{Error, KeyService};
@@ -89,7 +89,7 @@ impl Members {
     }
 
     pub(crate) fn own_key_name(&self) -> KeyName {
-        self.key_name(ScopeId::TENANT, Revision::FIRST)
+        self.key_name(ScopeId::SIGNING, Revision::FIRST)
     }
 
     pub(crate) async fn wrap(
@@ -110,7 +110,8 @@ impl Members {
 
     /// The tenant's own key as the register has it now.
     pub(crate) async fn own_key(&self) -> Result<StoredKey, Error> {
-        let entries = entry::read(&*self.service.register, self.tenant, &[ScopeId::TENANT]).await?;
+        let entries =
+            entry::read(&*self.service.register, self.tenant, &[ScopeId::SIGNING]).await?;
         let own = entries.first().and_then(|entry| entry.key(Revision::FIRST)).cloned();
         own.ok_or_else(|| {
             Error::WrongKeys("the key location is empty, or serves other data".into())
@@ -131,7 +132,7 @@ impl Members {
             }
             Err(KeyFailure::Backend(error)) => Err(error.into()),
             Err(KeyFailure::Retired { version }) => {
-                Err(Error::KeyRetired { scope: ScopeId::TENANT, version })
+                Err(Error::KeyRetired { scope: ScopeId::SIGNING, version })
             }
             _ => Err(Error::WrongKeys(format!(
                 "ring {:?} does not open the tenant's key: it is another ring, or has another root",
@@ -145,13 +146,14 @@ impl Members {
         let register = &*self.service.register;
         let wrapped = self.wrap(member, &[(self.own_key_name(), own_key.clone())]).await.remove(0);
         let wrapped =
-            wrapped.map_err(|failure| crate::resolve::explain(ScopeId::TENANT, failure))?;
+            wrapped.map_err(|failure| crate::resolve::explain(ScopeId::SIGNING, failure))?;
         loop {
-            let mut entry = entry::read(register, self.tenant, &[ScopeId::TENANT]).await?.remove(0);
+            let mut entry =
+                entry::read(register, self.tenant, &[ScopeId::SIGNING]).await?.remove(0);
             match entry.keys.first_mut() {
                 Some(own) if own.copy_in(&member.name).is_none() => {
                     own.set_copy(&member.name, wrapped.clone());
-                    register.swap(self.tenant, vec![entry.to_swap(ScopeId::TENANT)]).await?;
+                    register.swap(self.tenant, vec![entry.to_swap(ScopeId::SIGNING)]).await?;
                 }
                 _ => return self.confirm(member, &self.own_key().await?).await.map(drop),
             }

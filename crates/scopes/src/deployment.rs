@@ -4,7 +4,7 @@
 //! wrong keys, and never a creation that crashed.
 
 use crate::anchor::{Anchor, AnchorEntry, Claim};
-use crate::rows::{TENANT_KEY, TenantRow};
+use crate::rows::{self, TENANT_KEY, TenantRow, tag};
 use crate::scopes::signing_key;
 use crate::{Error, PublicKey, Scopes};
 use shredlog_envelope::random_bytes;
@@ -12,7 +12,7 @@ use shredlog_fence::KeyService;
 use shredlog_journal::{Journal, Sensitivity};
 use shredlog_keyring::Mark;
 use shredlog_retention::Policy;
-use shredlog_store::{Bytes, Committer, Resend, Store, row};
+use shredlog_store::{Bytes, Committer, Key, KeyRange, Resend, Store, row};
 use shredlog_tenancy::{Clock, SystemClock, TenantId, TenantName};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -49,6 +49,7 @@ impl Default for Settings {
 /// A store and the keys that it was written with.
 #[derive(Clone, Debug)]
 pub struct Deployment {
+    id: TenantId,
     store: Arc<dyn Store>,
     keys: KeyService,
     settings: Settings,
@@ -70,7 +71,7 @@ impl Deployment {
         let id = id.ok_or_else(|| Error::invalid("the data location holds no shredlog store"))?;
         let keys = keys.with_clock(settings.clock.clone());
         keys.open(id).await?;
-        Ok(Self { store, keys, settings })
+        Ok(Self { id, store, keys, settings })
     }
 
     /// Opens a deployment, after creating it if the store is empty. Racing calls create one.
@@ -86,7 +87,7 @@ impl Deployment {
                 false => TenantId::from_bytes(random_bytes()),
             };
             keys.create(id).await?;
-            put_if_absent(&store, TenantName::system(), row::encode(&id)).await?;
+            put_if_absent(&store, TenantName::system(), TENANT_KEY, row::encode(&id)).await?;
         }
         let deployment = Self::open(store, keys, settings).await?;
         if deployment.settings.dedicated_keys
@@ -113,9 +114,41 @@ impl Deployment {
             let entry = AnchorEntry { register: self.keys.register().clone(), tenant: id };
             entry.swap(None, &anchor).await?;
             let tenant = TenantRow { id, public_key, epoch: 0, ceiling: None, holds: 0, guards: 0 };
-            put_if_absent(&self.store, name.clone(), row::encode(&tenant)).await?;
+            create_tenant_row(&self.store, name, row::encode(&tenant)).await?;
         }
         self.open_tenant(name).await
+    }
+
+    /// The data.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    /// The keys.
+    pub fn keys(&self) -> &KeyService {
+        &self.keys
+    }
+
+    /// The id that the deployment's own keys are kept under.
+    pub fn id(&self) -> TenantId {
+        self.id
+    }
+
+    /// Every tenant's name and id, by name. Erased tenants are among them.
+    pub async fn tenants(&self) -> Result<Vec<(TenantName, TenantId)>, Error> {
+        let (system, mut range) =
+            (self.store.latest(&TenantName::system()), KeyRange::prefix(&[tag::NAME]));
+        let mut tenants = Vec::new();
+        while let rows @ [_, ..] = &system.next_page(&mut range).await?[..] {
+            for listed in rows {
+                let name = TenantName::new(&String::from_utf8_lossy(&listed.key[1..]))?;
+                // A creation that crashed leaves a name with no tenant.
+                if let Some(stored) = self.store.latest(&name).get_one(TENANT_KEY).await? {
+                    tenants.push((name, TenantRow::decode(Some(&stored))?.id));
+                }
+            }
+        }
+        Ok(tenants)
     }
 
     /// Lets go of files and connections now, rather than when the last handle is dropped.
@@ -140,7 +173,7 @@ async fn tenant_journal(
     Ok((Journal::new(store, name.clone()), TenantRow::decode(Some(&stored))?))
 }
 
-async fn deployment_id(store: &dyn Store) -> Result<Option<TenantId>, Error> {
+pub(crate) async fn deployment_id(store: &dyn Store) -> Result<Option<TenantId>, Error> {
     let stored = store.latest(&TenantName::system()).get_one(TENANT_KEY).await?;
     Ok(stored.map(|stored| row::decode("the deployment's row", &stored)).transpose()?)
 }
@@ -166,15 +199,27 @@ async fn claim(location: &AnchorEntry, store: &dyn Store) -> Result<TenantId, Er
     }
 }
 
-async fn put_if_absent(
+/// Lists the tenant, and then stores its row unless it has one.
+pub(crate) async fn create_tenant_row(
+    store: &Arc<dyn Store>,
+    name: &TenantName,
+    row: Bytes,
+) -> Result<(), Error> {
+    let listing = rows::key(tag::NAME, &[name.as_str().as_bytes()]);
+    put_if_absent(store, TenantName::system(), listing, Bytes::new()).await?;
+    put_if_absent(store, name.clone(), TENANT_KEY, row).await
+}
+
+pub(crate) async fn put_if_absent(
     store: &Arc<dyn Store>,
     tenant: TenantName,
+    key: Key,
     value: Bytes,
 ) -> Result<(), Error> {
     let committer = Committer::new(store.clone(), tenant);
-    let commit = committer.transact_with(Resend::Once, vec![TENANT_KEY], move |txn| {
-        if txn.get(&TENANT_KEY).is_none() {
-            txn.put(TENANT_KEY, value.clone());
+    let commit = committer.transact_with(Resend::Once, vec![key.clone()], move |txn| {
+        if txn.get(&key).is_none() {
+            txn.put(key.clone(), value.clone());
         }
         Ok::<(), Error>(())
     });

@@ -48,7 +48,7 @@ impl Scopes {
 
     /// The signed decisions that the register keeps for `scopes`.
     async fn evidence(&self, scopes: &[ScopeId]) -> Result<Vec<Decision>, Error> {
-        let scopes: Vec<_> = scopes.iter().copied().filter(|id| !id.is_reserved()).collect();
+        let scopes: Vec<_> = scopes.iter().copied().filter(ScopeId::can_be_fenced).collect();
         let (entries, key) = (self.keychain().registered(&scopes).await?, self.public_key());
         let evidence = entries.iter().flatten().flat_map(|entry| entry.evidence());
         evidence.map(|json| Signed::<Decision>::from_json(json)?.verify(&key).cloned()).collect()

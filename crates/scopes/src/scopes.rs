@@ -166,7 +166,8 @@ impl Scopes {
         Ok(self.0.keychain.registered_rings().await?)
     }
 
-    pub(crate) fn keychain(&self) -> &Keychain {
+    /// The tenant's keys. Sealing and opening go through permits and openers, which check the rows.
+    pub fn keychain(&self) -> &Keychain {
         &self.0.keychain
     }
 

@@ -1,14 +1,10 @@
 use crate::adapter::{self, Adapter, Backend};
-use crate::folder::{self, SlotKeys};
+use crate::folder;
 use crate::location::{Given, Location, check_apart};
 use crate::{CacheLimits, Clock, Error, Keyless, Policy, Sensitivity, Shredlog};
-use shredlog_envelope::random_bytes;
-use shredlog_fence::KeyService;
-use shredlog_keyring::{KeyFailure, KeyRing, Register, SecretKey};
-use shredlog_rings::{SlotRing, StoreRegister, StoreSlots, wrapped_root};
+use shredlog_keyring::{KeyRing, Register};
 use shredlog_scopes::{Deployment, Settings};
 use shredlog_store::{Objects, Store, StoreObjects};
-use shredlog_tenancy::TenantId;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -17,15 +13,15 @@ use std::sync::Arc;
 #[derive(Clone)]
 #[must_use = "nothing is opened until `open` or `open_or_create`"]
 pub struct Builder {
-    data: Option<Given>,
-    keys: Option<Given>,
-    root: Option<Given>,
-    objects: Option<Given>,
-    rings: Vec<(String, Arc<dyn KeyRing>)>,
-    adapters: Vec<Arc<dyn Adapter>>,
-    is_exclusive: bool,
-    cache: CacheLimits,
-    settings: Settings,
+    pub(crate) data: Option<Given>,
+    pub(crate) keys: Option<Given>,
+    pub(crate) root: Option<Given>,
+    pub(crate) objects: Option<Given>,
+    pub(crate) rings: Vec<(String, Arc<dyn KeyRing>)>,
+    pub(crate) adapters: Vec<Arc<dyn Adapter>>,
+    pub(crate) is_exclusive: bool,
+    pub(crate) cache: CacheLimits,
+    pub(crate) settings: Settings,
 }
 
 fn text(location: impl AsRef<Path>) -> Option<Given> {
@@ -190,19 +186,26 @@ impl Builder {
         Ok(Shredlog::new(deployment, objects, may_create))
     }
 
-    fn locate<'a>(&'a self, given: &'a Option<Given>, what: &str) -> Result<Location<'a>, Error> {
+    pub(crate) fn locate<'a>(
+        &'a self,
+        given: &'a Option<Given>,
+        what: &str,
+    ) -> Result<Location<'a>, Error> {
         let missing = || Error::invalid(format!("no location is given for the {what}"));
         given.as_ref().ok_or_else(missing)?.locate(&self.adapters)
     }
 
-    async fn existing_store(&self, data: &Location<'_>) -> Result<Option<Arc<dyn Store>>, Error> {
+    pub(crate) async fn existing_store(
+        &self,
+        data: &Location<'_>,
+    ) -> Result<Option<Arc<dyn Store>>, Error> {
         match self.open_store(data, false).await? {
             Some(store) if Deployment::exists_in(&*store).await? => Ok(Some(store)),
             _ => Ok(None),
         }
     }
 
-    async fn open_store(
+    pub(crate) async fn open_store(
         &self,
         data: &Location<'_>,
         create: bool,
@@ -216,51 +219,12 @@ impl Builder {
             None => Ok(None),
         }
     }
-
-    async fn open_keys(
-        &self,
-        keys: &Location<'_>,
-        root: Option<&Location<'_>>,
-        create: bool,
-    ) -> Result<KeyService, Error> {
-        let empty = || {
-            let cause = "the key location holds none. Check it; instances that share data must \
-                         all reach the same keys";
-            Error::WrongKeys(cause.into())
-        };
-        let service = match keys {
-            Location::Path(path) => {
-                let keys = folder::open_keys(path, self.is_exclusive, create).await?;
-                let own_root = path.join(folder::ROOT_FILE);
-                let own_root = Location::Path(&own_root);
-                under_root(keys.ok_or_else(empty)?, root.unwrap_or(&own_root), create).await?
-            }
-            _ => match (open_backend(keys, create).await?.ok_or_else(empty)?, root) {
-                (Backend::Keys(ring, register), None) => KeyService::new(ring, register),
-                (Backend::Keys(..), Some(_)) => {
-                    return Err(Error::invalid("a key service needs no root key; leave it out"));
-                }
-                (Backend::Objects(_), _) => {
-                    return Err(Error::invalid(
-                        "an object store keeps old versions, so it cannot hold keys",
-                    ));
-                }
-                (Backend::Store(_), None) => {
-                    return Err(Error::invalid("keys in a database need a root: a file, or Vault"));
-                }
-                (Backend::Store(store), Some(root)) => {
-                    let register = Arc::new(StoreRegister::new(store.clone()));
-                    let slots = Arc::new(StoreSlots::new(store));
-                    under_root(SlotKeys { slots, register }, root, create).await?
-                }
-            },
-        };
-        let rings = self.rings.iter().cloned();
-        Ok(rings.fold(service, |it, (name, ring)| it.with_ring(name, ring)).with_cache(self.cache))
-    }
 }
 
-async fn open_backend(location: &Location<'_>, create: bool) -> Result<Option<Backend>, Error> {
+pub(crate) async fn open_backend(
+    location: &Location<'_>,
+    create: bool,
+) -> Result<Option<Backend>, Error> {
     match location {
         Location::Url(url, adapter) => adapter.open(url, create).await,
         Location::Opened(backend) => Ok(Some((*backend).clone())),
@@ -268,7 +232,10 @@ async fn open_backend(location: &Location<'_>, create: bool) -> Result<Option<Ba
     }
 }
 
-async fn open_objects(location: &Location<'_>, create: bool) -> Result<Arc<dyn Objects>, Error> {
+pub(crate) async fn open_objects(
+    location: &Location<'_>,
+    create: bool,
+) -> Result<Arc<dyn Objects>, Error> {
     if let Location::Path(folder) = location {
         return folder::objects(folder);
     }
@@ -279,39 +246,7 @@ async fn open_objects(location: &Location<'_>, create: bool) -> Result<Arc<dyn O
     }
 }
 
-async fn under_root(
-    keys: SlotKeys,
-    root: &Location<'_>,
-    create: bool,
-) -> Result<KeyService, Error> {
-    let root = open_root(root, &*keys.register, create).await?;
-    Ok(KeyService::new(Arc::new(SlotRing::new(keys.slots, root)), keys.register))
-}
-
-async fn open_root(
-    root: &Location<'_>,
-    register: &dyn Register,
-    create: bool,
-) -> Result<SecretKey, Error> {
-    if let Location::Path(file) = root {
-        let absent = || Error::WrongKeys(format!("there is no root key at {}", file.display()));
-        return folder::root_key(file, create)?.ok_or_else(absent);
-    }
-    let Some(Backend::Keys(ring, _)) = open_backend(root, false).await? else {
-        return Err(Error::invalid("a root key is kept in a file or in a key service"));
-    };
-    let fresh_id = TenantId::from_bytes(random_bytes());
-    let root = match create {
-        true => wrapped_root::open_or_create(register, &*ring, fresh_id).await,
-        false => wrapped_root::open(register, &*ring).await,
-    };
-    root.map_err(|failure| match failure {
-        KeyFailure::Backend(error) => error.into(),
-        other => Error::WrongKeys(format!("the root key does not open: {other}")),
-    })
-}
-
-fn no_store(data: &Location<'_>) -> Error {
+pub(crate) fn no_store(data: &Location<'_>) -> Error {
     let place = match data {
         Location::Path(folder) => format!("in {}", folder.display()),
         _ => "at the data's location".to_owned(),

@@ -33,11 +33,15 @@
 //! | `testing` | `testing::Sandbox`, an instance in memory for an application's own tests. |
 
 pub mod adapter;
+pub mod audit;
+pub mod backup;
 mod builder;
 mod folder;
+pub mod keys;
 mod location;
 mod log;
 pub mod secrets;
+pub mod state;
 mod tenant;
 #[cfg(feature = "testing")]
 pub mod testing;

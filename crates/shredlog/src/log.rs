@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// An open deployment: one store, and its keys. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Shredlog {
-    deployment: Deployment,
-    objects: Arc<dyn Objects>,
+    pub(crate) deployment: Deployment,
+    pub(crate) objects: Arc<dyn Objects>,
     creates_tenants: bool,
     /// Handles to one tenant share its group commit.
     tenants: Arc<Mutex<HashMap<TenantName, Tenant>>>,
@@ -54,7 +54,7 @@ impl Shredlog {
 
 /// The data without its keys, as an auditor or a backup job has it.
 #[derive(Clone, Debug)]
-pub struct Keyless(Arc<dyn Store>);
+pub struct Keyless(pub(crate) Arc<dyn Store>);
 
 pub(crate) fn intact(verification: Verification) -> Result<Verification, Error> {
     match verification.findings.first() {

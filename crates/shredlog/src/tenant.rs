@@ -14,7 +14,7 @@ use std::time::Duration;
 /// Everything of one tenant. It is cheap to clone. Wherever a call takes a scope, an alias works.
 #[derive(Clone, Debug)]
 pub struct Tenant {
-    scopes: Scopes,
+    pub(crate) scopes: Scopes,
     blobs: Blobs,
 }
 

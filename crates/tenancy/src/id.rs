@@ -97,6 +97,12 @@ impl ScopeId {
         self.0[..Self::LEN - 1].iter().all(|&byte| byte == 0)
     }
 
+    /// Whether it can be erased. Of the reserved ids only [`TENANT`](Self::TENANT) can, with the
+    /// whole tenant.
+    pub fn can_be_fenced(&self) -> bool {
+        *self == Self::TENANT || !self.is_reserved()
+    }
+
     /// The part shared by scopes whose names differ only by case.
     pub fn folded_part(&self) -> &[u8] {
         &self.0[..8]

@@ -1,18 +1,21 @@
 //! One module for each command: it parses, calls the library, and prints.
 
 mod append;
+mod audit;
+mod backup;
 mod blob;
 mod erase;
 mod hold;
 mod import;
 mod init;
+mod keys;
 mod lifecycle;
 mod read;
 mod receipt;
 mod requests;
 mod retention;
 mod scope;
-mod verify;
+mod state;
 
 use crate::{Context, Result};
 
@@ -42,8 +45,6 @@ pub(crate) enum Command {
     /// Erase closed scopes once their time has come
     #[command(subcommand)]
     Retention(retention::Retention),
-    /// Check every hash chain. It needs no keys
-    Verify,
     /// Check and show the receipts of erasures
     #[command(subcommand)]
     Receipt(receipt::Receipts),
@@ -54,6 +55,14 @@ pub(crate) enum Command {
     Scope(scope::Scopes),
     /// Print the signed record of erasures and other acts
     Ledger,
+    #[command(flatten)]
+    Backup(backup::Command),
+    #[command(flatten)]
+    Audit(audit::Command),
+    #[command(flatten)]
+    Keys(keys::Command),
+    #[command(flatten)]
+    State(state::Command),
 }
 
 impl Command {
@@ -73,10 +82,13 @@ impl Command {
             Self::Allow(command) => command.run(context).await,
             Self::Hold(command) => command.run(context).await,
             Self::Retention(command) => command.run(context).await,
-            Self::Verify => verify::run(context).await,
             Self::Receipt(command) => command.run(context).await,
             Self::Reconcile(command) => command.run(context).await,
             Self::Scope(command) => command.run(context).await,
+            Self::State(command) => command.run(context).await,
+            Self::Keys(command) => command.run(context).await,
+            Self::Audit(command) => command.run(context).await,
+            Self::Backup(command) => command.run(context).await,
             Self::Ledger => lifecycle::ledger(context).await,
         }
     }

@@ -1,10 +1,14 @@
 //! The command, on its embedded default.
 
+mod audit;
+mod backup;
 mod blobs;
 mod commands;
 mod faults;
 mod import;
+mod keys;
 mod officer;
 mod settings;
+mod state;
 #[path = "../support/mod.rs"]
 mod support;

@@ -170,7 +170,7 @@ async fn fen_5_a_late_retry_of_the_old_erasure_leaves_the_new_life_alone() {
 #[tokio::test]
 async fn a_tenants_own_keys_cannot_be_fenced() {
     let keys = Site::new(1).await.process().await;
-    for own in [ScopeId::TENANT, ScopeId::SIGNING, ScopeId::ANCHOR] {
+    for own in [ScopeId::SIGNING, ScopeId::ANCHOR] {
         let raises = [ADA, own].map(|scope| Raise::erase(scope, erasure(1, 100, "asked")));
         assert_fails(keys.raise(raises.into()).await, Refused);
     }

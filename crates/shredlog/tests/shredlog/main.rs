@@ -1,6 +1,8 @@
 //! The guarantees, through the public facade.
 
 mod aliases;
+mod audit;
+mod backup;
 mod blobs;
 mod columns;
 mod crashes;
@@ -10,6 +12,7 @@ mod folders;
 mod formats;
 mod holds;
 mod import;
+mod keys;
 mod model;
 mod names;
 mod records;
@@ -17,5 +20,6 @@ mod requests;
 mod restore;
 mod retention;
 mod secrets;
+mod state;
 mod support;
 mod typed;

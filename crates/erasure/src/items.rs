@@ -1,0 +1,1 @@
+//! Forgetting items and messages.

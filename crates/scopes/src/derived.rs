@@ -1,0 +1,1 @@
+//! Scopes that are derived from others.

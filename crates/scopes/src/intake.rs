@@ -1,0 +1,1 @@
+//! Taking a tenant's rows into another store.

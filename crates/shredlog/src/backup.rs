@@ -1,0 +1,1 @@
+//! Exporting a tenant's data, and restoring it into any backend.

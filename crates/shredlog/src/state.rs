@@ -1,0 +1,1 @@
+//! Values, items and the inbox.

@@ -1,0 +1,1 @@
+//! Checkpoints, proofs, the drill and the doctor.

@@ -1,0 +1,1 @@
+//! Key backups, rotation and moves.
