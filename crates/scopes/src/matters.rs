@@ -90,7 +90,7 @@ impl Scopes {
     }
 
     /// Gives a scope that was never seen its key, and stores its name.
-    async fn make_known(&self, scope: &Scope) -> Result<(), Error> {
+    pub async fn make_known(&self, scope: &Scope) -> Result<(), Error> {
         let name = [self.name(scope)];
         if self.locate(&name).await?[0].state.is_none() {
             self.sealing_keys(&name).await?.remove(0)?;

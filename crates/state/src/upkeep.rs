@@ -1,0 +1,157 @@
+//! Walks over every envelope that this crate stores for a tenant.
+
+use crate::Sort;
+use crate::rows::first_rows;
+use crate::sealed::{Body, Sealed, is_deleted, open_rows, whose};
+use shredlog_scopes::{Error, Scopes};
+use shredlog_store::{Bytes, Key, KeyRange, Limit, Resend, Row, Txn};
+use shredlog_tenancy::{Revision, ScopeId};
+
+fn every_row(sort: Sort) -> KeyRange {
+    KeyRange::prefix(&[sort.tag()])
+}
+
+/// One row, and how opening it went.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Examined {
+    /// The row's key, which holds no name.
+    pub key: Key,
+    /// What it is.
+    pub sort: Sort,
+    /// The scope that it must be sealed under.
+    pub owner: ScopeId,
+    /// The envelope, unless it was reclaimed or the row is unreadable.
+    pub envelope: Option<Bytes>,
+    /// An envelope of another scope than `owner` fails as not authentic.
+    pub opened: Result<(), Error>,
+}
+
+/// Opens every value, item and message of the tenant.
+pub fn envelopes(scopes: &Scopes) -> Envelopes {
+    Envelopes {
+        scopes: scopes.clone(),
+        ranges: Sort::ALL.into_iter().rev().map(every_row).collect(),
+    }
+}
+
+/// See [`envelopes`].
+#[derive(Debug)]
+pub struct Envelopes {
+    scopes: Scopes,
+    /// The next is the last.
+    ranges: Vec<KeyRange>,
+}
+
+impl Envelopes {
+    /// The next rows. Empty at the end. A row that does not open stops nothing.
+    pub async fn next_page(&mut self) -> Result<Vec<Examined>, Error> {
+        while let Some(range) = self.ranges.last_mut() {
+            let (mut rows, rest) = first_rows(&self.scopes, range, Limit::PAGE).await?;
+            if rows.is_empty() {
+                self.ranges.pop();
+                continue;
+            }
+            rows.retain(|row| !is_deleted(row));
+            let mut page = Vec::with_capacity(rows.len());
+            for (Row { key, value }, opened) in
+                rows.iter().zip(open_rows(&self.scopes, &rows).await?)
+            {
+                let envelope = match Sealed::decode(value).map(|sealed| sealed.body) {
+                    Ok(Body::Envelope(bytes)) => Some(value.slice_ref(bytes)),
+                    _ => None,
+                };
+                let (sort, owner) = whose(key)?;
+                page.push(Examined {
+                    key: key.clone(),
+                    sort,
+                    owner,
+                    envelope,
+                    opened: opened.map(drop),
+                });
+            }
+            *range = rest;
+            if !page.is_empty() {
+                return Ok(page);
+            }
+        }
+        Ok(Vec::new())
+    }
+}
+
+/// What [`reclaim`] deleted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Reclaimed {
+    /// How many envelopes.
+    pub envelopes: u64,
+    /// By how much the rows shrank.
+    pub bytes: u64,
+}
+
+/// Deletes the envelopes of lives that are erased. Reads of them still answer that they are.
+///
+/// It needs no clearance, since the erasure had one. A life counts as erased only if the data and
+/// the register both say so, and a row that cannot be read is left for the drill to find.
+pub async fn reclaim(scopes: &Scopes) -> Result<Reclaimed, Error> {
+    scopes.check_reconciled().await?;
+    let mut all = Reclaimed::default();
+    for mut range in Sort::ALL.map(every_row) {
+        while let rows @ [_, ..] = &scopes.view().next_page(&mut range).await?[..] {
+            let stubs = stubs_for(scopes, rows).await?;
+            if !stubs.is_empty() {
+                let Reclaimed { envelopes, bytes } = replace(scopes, stubs).await?;
+                all = Reclaimed { envelopes: all.envelopes + envelopes, bytes: all.bytes + bytes };
+            }
+        }
+    }
+    Ok(all)
+}
+
+/// Each row whose life is erased, with what takes its place.
+async fn stubs_for(scopes: &Scopes, rows: &[Row]) -> Result<Vec<(Row, Bytes)>, Error> {
+    let life = |row: &Row| -> Option<(ScopeId, Revision)> {
+        let owner = whose(&row.key).ok()?.1;
+        Some((owner, Sealed::decode(&row.value).ok()?.envelope(owner).ok()??.revision()))
+    };
+    let lives: Vec<_> = rows.iter().filter_map(|row| Some((row, life(row)?))).collect();
+    // The rows come in the order of their owners.
+    let mut owners: Vec<ScopeId> = lives.iter().map(|(_, (owner, _))| *owner).collect();
+    owners.dedup();
+    let states = owners.iter().zip(scopes.states(&owners).await?);
+    let fenced = states.filter_map(|(&owner, state)| Some((owner, state?.fence)));
+    let (owners, fences): (Vec<_>, Vec<_>) =
+        fenced.filter(|(_, fence)| !fence.erasures().is_empty()).unzip();
+    if owners.is_empty() {
+        return Ok(Vec::new());
+    }
+    let registered = scopes.keychain().fences(&owners).await?;
+    let mut stubs = Vec::new();
+    for (row, (owner, revision)) in lives {
+        if let Ok(index) = owners.binary_search(&owner)
+            && fences[index].erasure_of(revision).is_some()
+            && registered[index].as_ref().is_some_and(|it| it.erasure_of(revision).is_some())
+        {
+            let stub = Sealed { body: Body::Reclaimed(revision), ..Sealed::decode(&row.value)? };
+            stubs.push((row.clone(), stub.encode()));
+        }
+    }
+    Ok(stubs)
+}
+
+async fn replace(scopes: &Scopes, stubs: Vec<(Row, Bytes)>) -> Result<Reclaimed, Error> {
+    let reads = stubs.iter().map(|(row, _)| row.key.clone()).collect();
+    let plan = move |txn: &mut Txn| {
+        let mut done = Reclaimed::default();
+        for (Row { key, value }, stub) in &stubs {
+            // The scope's next life may have written this value since.
+            if txn.get(key) == Some(value) {
+                txn.put(key.clone(), stub.clone());
+                done.envelopes += 1;
+                done.bytes += value.len().saturating_sub(stub.len()) as u64;
+            }
+        }
+        Ok::<_, Error>(done)
+    };
+    Ok(scopes.journal().committer().transact_with(Resend::Once, reads, plan).await?.value)
+}
