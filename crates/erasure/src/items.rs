@@ -1,9 +1,9 @@
-//! Forgetting items, and sweeping the expired ones. Both are erasures like any other.
+//! Forgetting items and messages, and sweeping expired items. All are erasures like any other.
 
 use crate::{Erase, Outcome, Settled, Standing, Target, Waiting};
 use foldhash::{HashMap, HashSet};
 use shredlog_scopes::{Actor, Error, Reason, Scopes};
-use shredlog_state::{Expired, Items, VersionName};
+use shredlog_state::{Expired, Inbox, Items, VersionName};
 use shredlog_tenancy::{Scope, ScopeId};
 use std::fmt::{self, Display};
 
@@ -104,6 +104,19 @@ impl fmt::Debug for Forget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Forget").field("version", &self.version).finish_non_exhaustive()
     }
+}
+
+/// The erasure of one message that was taken in. The reason and the actor may not hold its id.
+pub async fn message_erasure(
+    scopes: &Scopes,
+    source: impl Display,
+    id: impl Display,
+    actor: Actor,
+    reason: &str,
+) -> Result<Erase, Error> {
+    let scope = Inbox::new(scopes).known_scope(source, &id).await?;
+    Reason::new(actor.clone(), reason)?.check_hides(&Scope::new(Inbox::KIND, id)?)?;
+    Ok(Erase::new(scopes, [scope], actor, reason))
 }
 
 fn is_live_version(target: &Target) -> bool {

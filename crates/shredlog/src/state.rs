@@ -1,7 +1,7 @@
 //! Mutable values, versioned items and the inbox. Start at [`Tenant::values`], [`Tenant::items`] and
 //! [`Tenant::inbox`].
 
-use crate::{Actor, Error, Plan, Scope, ScopeId, Tenant};
+use crate::{Actor, Erase, Error, Plan, Scope, ScopeId, Tenant};
 use shredlog_erasure::items;
 use std::fmt::Display;
 
@@ -24,7 +24,7 @@ impl Tenant {
         Items::new(&self.scopes)
     }
 
-    /// Inbound messages. To erase one, give its [scope](Inbox::scope) to [`erase`](Self::erase).
+    /// Inbound messages. To hold one, give its [scope](Inbox::scope) to [`hold`](Self::hold).
     pub fn inbox(&self) -> Inbox {
         Inbox::new(&self.scopes)
     }
@@ -32,6 +32,17 @@ impl Tenant {
     /// Forgets an item: destroys the key of each version, and of each that was derived from one.
     pub fn forget_item(&self, name: impl Display, actor: Actor, reason: &str) -> Forget {
         Forget::new(&self.scopes, name, actor, reason)
+    }
+
+    /// The erasure of one message, to plan or to run.
+    pub async fn message_erasure(
+        &self,
+        source: impl Display,
+        id: impl Display,
+        actor: Actor,
+        reason: &str,
+    ) -> Result<Erase, Error> {
+        items::message_erasure(&self.scopes, source, id, actor, reason).await
     }
 
     /// The versions of items that an erasure would reach, and whether each would go alone.

@@ -87,14 +87,12 @@ impl Values {
     /// The value, or `None` if there is none. It fails as erased if the scope is, or if the value is
     /// of an earlier life of the scope. To a put, such a value is absent.
     pub async fn get(&self, key: impl Display) -> Result<Option<Value>, Error> {
-        let (name, owner) = (rows::name("key", key)?, self.locate().await?);
-        owner.check_live()?;
-        let key = row_key(&self.scopes, owner.id, &name);
-        let row = self.scopes.view().get_one(key.clone()).await?.map(|value| Row { key, value });
-        let Some(row) = row.filter(|row| !is_deleted(row)) else { return Ok(None) };
-        let content = open_rows(&self.scopes, slice::from_ref(&row)).await?.remove(0)?;
-        let Facts { version, at, .. } = Sealed::decode(&row.value)?.facts;
-        Value::new(version, at, content).map(Some)
+        self.read(key, Key::clone).await
+    }
+
+    /// One version that was [kept](Self::kept), or `None` if it was not.
+    pub async fn get_kept(&self, key: impl Display, version: u64) -> Result<Option<Value>, Error> {
+        self.read(key, |row| kept_key(row, version)).await
     }
 
     /// Stores a value if the present one is as expected, and gives its version. Under a hold or a
@@ -161,6 +159,21 @@ impl Values {
         Ok(self.scopes.locate(slice::from_ref(&self.owner)).await?.remove(0))
     }
 
+    async fn read(
+        &self,
+        key: impl Display,
+        at: impl Fn(&Key) -> Key,
+    ) -> Result<Option<Value>, Error> {
+        let (name, owner) = (rows::name("key", key)?, self.locate().await?);
+        owner.check_live()?;
+        let key = at(&row_key(&self.scopes, owner.id, &name));
+        let row = self.scopes.view().get_one(key.clone()).await?.map(|value| Row { key, value });
+        let Some(row) = row.filter(|row| !is_deleted(row)) else { return Ok(None) };
+        let content = open_rows(&self.scopes, slice::from_ref(&row)).await?.remove(0)?;
+        let Facts { version, at, .. } = Sealed::decode(&row.value)?.facts;
+        Value::new(version, at, content).map(Some)
+    }
+
     async fn change(
         &self,
         key: Name,
@@ -222,7 +235,7 @@ impl Change {
                 Fate::Cleared(id, it) if *id == permit.scope() && it.is_current(txn)? => {}
                 Fate::Kept => {
                     let stored = Bytes::copy_from_slice(txn.get(row).unwrap_or_default());
-                    txn.put(rows::key(tag::KEPT, &[&row[1..], &last.to_be_bytes()]), stored);
+                    txn.put(kept_key(row, last), stored);
                 }
                 _ => return Ok(None),
             }
@@ -245,4 +258,8 @@ fn row_key(scopes: &Scopes, owner: ScopeId, key: &Name) -> Key {
     let slot: Pseudonym =
         scopes.naming().mac("value").with(owner.as_bytes()).with(key.as_str()).finish();
     rows::key(tag::VALUE, &[owner.as_bytes(), &slot])
+}
+
+fn kept_key(row: &Key, version: u64) -> Key {
+    rows::key(tag::KEPT, &[&row[1..], &version.to_be_bytes()])
 }

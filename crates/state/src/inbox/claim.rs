@@ -1,7 +1,7 @@
 //! Handing messages to waiters. A claim has no lease: it stands until it is acknowledged or requeued.
 
 use super::ticket::{Stage, Ticket, claim_key, correlation_id, pointed_at, waiter_id};
-use super::{DeadReason, Inbox, Message, no_such_message};
+use super::{DeadReason, Inbox, Message};
 use crate::Sort;
 use crate::rows::{self, Pseudonym, first_rows, tag};
 use crate::sealed::open_owned;
@@ -71,8 +71,7 @@ impl Inbox {
         waiter: impl Display,
     ) -> Result<(), Error> {
         let (message, waiter) = (self.name(source, id)?.id(), rows::name("waiter", waiter)?);
-        let content = Sort::Message.key(message);
-        self.scopes.view().get_one(content).await?.ok_or_else(no_such_message)?;
+        self.find(message).await?;
         let acknowledged =
             self.transact(vec![Ticket::key(message), state_row(message)], move |scopes, txn| {
                 let Some(ticket) = Ticket::get(scopes, message, txn)? else { return Ok(Ok(())) };

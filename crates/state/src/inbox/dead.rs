@@ -2,8 +2,7 @@
 
 use super::claim::check_live;
 use super::ticket::{Stage, Ticket, pointed_at};
-use super::{DeadReason, Inbox, no_such_message};
-use crate::Sort;
+use super::{DeadReason, Inbox};
 use crate::rows::tag;
 use shredlog_scopes::Error;
 use shredlog_scopes::derived::state_row;
@@ -42,11 +41,7 @@ impl Inbox {
     /// starts anew. It fails as erased if the message is.
     pub async fn requeue(&self, source: impl Display, id: impl Display) -> Result<(), Error> {
         let message = self.name(source, id)?.id();
-        self.scopes
-            .view()
-            .get_one(Sort::Message.key(message))
-            .await?
-            .ok_or_else(no_such_message)?;
+        self.find(message).await?;
         self.transact(vec![Ticket::key(message), state_row(message)], move |scopes, txn| {
             let done = || Error::Refused("the message was acknowledged or dismissed".into());
             let ticket = Ticket::get(scopes, message, txn)?.ok_or_else(done)?;
@@ -60,8 +55,7 @@ impl Inbox {
     /// Takes a dead letter off the list, as if it had been acknowledged. It is named by the pseudonym
     /// of its scope, since an erased one has nothing else.
     pub async fn dismiss(&self, message: ScopeId) -> Result<(), Error> {
-        let unknown = || Error::NotFound("no message has that pseudonym".into());
-        self.scopes.view().get_one(Sort::Message.key(message)).await?.ok_or_else(unknown)?;
+        self.find(message).await?;
         self.transact(vec![Ticket::key(message), state_row(message)], move |scopes, txn| {
             let Some(ticket) = Ticket::get(scopes, message, txn)? else { return Ok(()) };
             if !matches!(ticket.stage, Stage::Dead(_)) && check_live(txn, message, &ticket)?.is_ok()

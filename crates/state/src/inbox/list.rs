@@ -42,8 +42,14 @@ pub struct MessageInfo {
 }
 
 impl Inbox {
-    /// One message, whatever its status.
-    pub async fn get(&self, source: impl Display, id: impl Display) -> Result<MessageInfo, Error> {
+    /// One message, whatever its status. It fails as erased if the message is.
+    pub async fn get(&self, source: impl Display, id: impl Display) -> Result<Message, Error> {
+        let row = self.find(self.name(source, id)?.id()).await?;
+        Message::new(open_rows(&self.scopes, &[row]).await?.remove(0)?)
+    }
+
+    /// One message with its status, erased or not.
+    pub async fn info(&self, source: impl Display, id: impl Display) -> Result<MessageInfo, Error> {
         let message = self.name(source, id)?.id();
         describe(&self.scopes, &[message]).await?.pop().ok_or_else(no_such_message)
     }

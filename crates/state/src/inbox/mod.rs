@@ -11,11 +11,11 @@ pub use receive::{Receive, Received};
 
 use crate::rows::{self, own_scope};
 use crate::sealed::unreadable;
-use crate::{Content, Data, Label};
+use crate::{Content, Data, Label, Sort};
 use serde::{Deserialize, Serialize};
 use shredlog_scopes::{Error, Named, Scopes};
-use shredlog_store::{Key, Resend, Txn};
-use shredlog_tenancy::{Name, Scope};
+use shredlog_store::{Key, Resend, Row, Txn};
+use shredlog_tenancy::{Name, Scope, ScopeId};
 use std::fmt::Display;
 
 /// A tenant's inbox. Sources, ids, correlation keys and waiters are normalised as names are.
@@ -78,6 +78,23 @@ impl Inbox {
         Ok(self.scopes.name(&own_scope(Self::KIND, &mac.finish())))
     }
 
+    /// Like [`scope`](Self::scope), and fails unless the message was taken in.
+    pub async fn known_scope(
+        &self,
+        source: impl Display,
+        id: impl Display,
+    ) -> Result<Scope, Error> {
+        let name = self.name(source, id)?;
+        self.find(name.id()).await.map(|_| name.scope().clone())
+    }
+
+    /// The row of a message's content.
+    async fn find(&self, message: ScopeId) -> Result<Row, Error> {
+        let key = Sort::Message.key(message);
+        let value = self.scopes.view().get_one(key.clone()).await?;
+        Ok(Row { key, value: value.ok_or_else(no_such_message)? })
+    }
+
     /// Changes tickets. Each plan finds its work done if it runs again.
     async fn transact<T: Send + 'static>(
         &self,
@@ -91,5 +108,5 @@ impl Inbox {
 }
 
 fn no_such_message() -> Error {
-    Error::NotFound("the inbox has never had a message with that source and id".into())
+    Error::NotFound("the inbox has never had such a message".into())
 }

@@ -14,7 +14,7 @@ async fn fill(tenant: &Tenant, name: &str) -> Result<(), Error> {
 }
 
 async fn read(tenant: &Tenant, name: &str) -> [String; 3] {
-    let message = match tenant.inbox().get(name, name).await {
+    let message = match tenant.inbox().info(name, name).await {
         Err(Error::NotFound(_)) => "(none)".into(),
         info => info.unwrap().message.get().map_or(ERASED.into(), |it| text(&it.data)),
     };
@@ -143,7 +143,7 @@ async fn env_3_a_row_that_is_moved_or_changed_is_damage_and_never_an_erasure() -
             values.get("other").await.map(drop),
             items.get(BOB).await.map(drop),
             items.info(BOB).await.map(drop),
-            tenant.inbox().get(BOB, BOB).await.map(drop),
+            tenant.inbox().info(BOB, BOB).await.map(drop),
         ];
         Vec::from_iter(results.into_iter().filter_map(Result::err).map(|error| error.kind()))
     };

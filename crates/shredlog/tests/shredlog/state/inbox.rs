@@ -37,7 +37,7 @@ async fn sta_5_a_message_is_taken_in_once() -> Tested {
         );
     }
     assert_eq!(claim(tenant, "order", "w").await, "(none)");
-    assert_eq!(&*inbox.get("a/b", "c").await?.message.get().unwrap().data, b"first");
+    assert_eq!(&*inbox.info("a/b", "c").await?.message.get().unwrap().data, b"first");
     Ok(())
 }
 
@@ -111,10 +111,10 @@ async fn sta_5_an_unclaimed_message_becomes_a_dead_letter_that_keeps_its_payload
     inbox.requeue("bank", 3).await?;
     assert_eq!(inbox.expire("1h".parse()?).await?, 0);
     assert_eq!(
-        kind(inbox.dismiss(inbox.get("bank", 3).await?.pseudonym).await),
+        kind(inbox.dismiss(inbox.info("bank", 3).await?.pseudonym).await),
         ErrorKind::Refused
     );
-    inbox.dismiss(inbox.get("bank", 2).await?.pseudonym).await?;
+    inbox.dismiss(inbox.info("bank", 2).await?.pseudonym).await?;
     assert_eq!((all!(inbox.dead_letters()).len(), all!(inbox.list()).len()), (0, 3));
     assert_eq!(claim(tenant, "order", "w3").await, "m3");
     Ok(())
