@@ -29,7 +29,7 @@ pub(crate) enum Items {
         #[arg(long, value_name = "NAME@VERSION", value_parser = source)]
         derived_from: Vec<(String, u64)>,
         #[command(flatten)]
-        expiry: Expiry,
+        expiry: ExpiryFlags,
         #[command(flatten)]
         expected: Expected,
     },
@@ -61,7 +61,7 @@ pub(crate) enum Items {
         /// The item's name
         name: String,
         #[command(flatten)]
-        expiry: Expiry,
+        expiry: ExpiryFlags,
     },
     /// Place a legal hold on an item, or on one version
     #[command(after_help = "Example:\n  shredlog item hold notes/ada --reason 'case 114'")]
@@ -93,7 +93,7 @@ pub(crate) struct Named {
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
-pub(crate) struct Expiry {
+pub(crate) struct ExpiryFlags {
     /// Let a sweep erase the whole item after this long
     #[arg(long, value_name = "DURATION")]
     expires_in: Option<Period>,
@@ -105,7 +105,7 @@ pub(crate) struct Expiry {
     never_expires: bool,
 }
 
-impl Expiry {
+impl ExpiryFlags {
     /// `None` if no flag is given.
     fn get(&self) -> Option<Option<Timestamp>> {
         let at = self.expires_at.or(self.expires_in.map(|period| period.after(Timestamp::now())));
