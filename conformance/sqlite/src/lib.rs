@@ -90,6 +90,10 @@ fn commit(db: &mut Connection, tenant: &str, batch: Batch) -> rusqlite::Result<O
         let insert = "INSERT INTO feed VALUES (?, ?, ?)";
         db.prepare_cached(insert)?.execute(params![tenant, position, &value[..]])?;
     }
+    for entry in &batch.rewrites {
+        let update = "UPDATE feed SET value = ? WHERE tenant = ? AND position = ?";
+        db.prepare_cached(update)?.execute(params![&entry.value[..], tenant, entry.position])?;
+    }
     for write in &batch.writes {
         let key = &write.key[..];
         match write.change.value_at(first_position) {

@@ -72,6 +72,11 @@ impl Draft {
         self
     }
 
+    pub(super) fn rewrite(mut self, position: u64, value: impl AsRef<[u8]>) -> Self {
+        self.0.rewrites.push(entry(position, value));
+        self
+    }
+
     fn write(mut self, key: impl AsRef<[u8]>, change: Change) -> Self {
         self.0.writes.push(Write { key: bytes(key), change });
         self
@@ -89,6 +94,9 @@ impl fmt::Debug for Draft {
         }
         for value in &self.0.feed {
             list.entry(&format_args!("feed {value:?}"));
+        }
+        for FeedEntry { position, value } in &self.0.rewrites {
+            list.entry(&format_args!("entry {position} becomes {value:?}"));
         }
         list.finish()
     }

@@ -11,6 +11,7 @@ use std::ops::Range;
 pub(super) const CASES: &[Case<Cx>] = cases! {
     numbering: "store.feed.numbering", "JRN-6", "entries are numbered from 1, in the batch's order";
     refusal: "store.feed.refusal", "JRN-6", "a refused commit leaves no gap";
+    rewrite: "store.feed.rewrite", "ERA-11", "an entry is replaced in its place, with its commit";
     ranges: "store.feed.ranges", "JRN-8", "ranges are read in order, and may pass the end";
     backward: "store.feed.backward", "JRN-8", "a backward read starts at the last range's end";
     limit: "store.feed.limit", "JRN-8", "one limit bounds all ranges together";
@@ -38,6 +39,15 @@ async fn refusal(cx: Cx) -> Checked {
     store.expect_refusal(batch().if_equal("k", "1").feed("refused"), &[0]).await?;
     expect_eq("the next position", store.apply(batch().feed("second")).await?, 2)?;
     store.latest().expect_state(&[], &["first", "second"]).await
+}
+
+async fn rewrite(cx: Cx) -> Checked {
+    let store = cx.open().await?;
+    store.apply(batch().feed("a").feed("b").feed("c")).await?;
+    store.expect_refusal(batch().if_equal("k", "1").rewrite(2, "refused"), &[0]).await?;
+    store.apply(batch().rewrite(1, "longer").rewrite(3, "C")).await?;
+    expect_eq("the next position", store.apply(batch().rewrite(3, "last").feed("d")).await?, 4)?;
+    cx.reopen(store).await?.latest().expect_state(&[], &["longer", "b", "last", "d"]).await
 }
 
 /// A feed of 300 entries in three commits. Each value is its position in 8 bytes.

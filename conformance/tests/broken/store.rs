@@ -26,6 +26,7 @@ pub(crate) enum Flaw {
     CutsValuesAtNul,
     ForgetsTheStamp,
     IgnoresDeletes,
+    IgnoresRewrites,
     ComparesSignedBytes,
     ReversesTheForwardPage,
     IncludesTheEnd,
@@ -67,6 +68,7 @@ pub(crate) const PROOFS: Proofs<Flaw> = &[
     (CutsValuesAtNul, &["store.put.binary"]),
     (ForgetsTheStamp, &["store.put.stamped"]),
     (IgnoresDeletes, &["store.delete"]),
+    (IgnoresRewrites, &["store.feed.rewrite"]),
     (ComparesSignedBytes, &["store.scan.order"]),
     (ReversesTheForwardPage, &["store.scan.backward", "store.feed.backward"]),
     (IncludesTheEnd, &["store.scan.bounds", "store.feed.ranges"]),
@@ -175,6 +177,7 @@ impl BrokenStore {
             }
             _ => true,
         });
+        batch.rewrites.retain(|_| !site.has(IgnoresRewrites));
         let skipped = site.has(SkipsReadOnlyBatches) && batch.is_read_only();
         batch.checks.retain(|check| {
             let flaw = check.expected.as_ref().map_or(IgnoresAbsenceChecks, |_| IgnoresValueChecks);

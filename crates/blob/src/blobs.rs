@@ -1,23 +1,19 @@
 use crate::BlobAddress;
 use crate::rows::{BlobRow, Content, Tombstone};
-use shredlog_envelope::{Envelope, random_bytes};
+use shredlog_envelope::Envelope;
 use shredlog_scopes::rows::{self, tag};
-use shredlog_scopes::{Error, Located, Scopes};
+use shredlog_scopes::{Error, Located, Scopes, Shelf};
 use shredlog_store::row::{self, FormatError};
-use shredlog_store::{Key, KeyRange, ObjectId, ObjectName, Objects, Resend, Row};
+use shredlog_store::{KeyRange, ObjectId, ObjectName, Objects, Row};
 use shredlog_tenancy::{Scope, ScopeId, Timestamp};
 use std::sync::Arc;
-use tokio::sync::OnceCell;
-
-/// Names an object that shows which location holds the tenant's objects.
-const MARKER_ROW: Key = Key::from_static(&[tag::OBJECT_MARKER]);
 
 /// One tenant's blobs. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Blobs {
     pub(crate) scopes: Scopes,
     pub(crate) objects: Arc<dyn Objects>,
-    is_right_location: Arc<OnceCell<()>>,
+    shelf: Shelf,
 }
 
 /// What is known of a blob without its key. All of it outlives an erasure.
@@ -55,7 +51,7 @@ impl Content {
 impl Blobs {
     /// The blobs of the tenant that `scopes` belongs to, with their chunks in `objects`.
     pub fn new(scopes: &Scopes, objects: Arc<dyn Objects>) -> Self {
-        Self { scopes: scopes.clone(), objects, is_right_location: Arc::default() }
+        Self { scopes: scopes.clone(), shelf: Shelf::of_blobs(objects.clone()), objects }
     }
 
     /// Lists a scope's blobs, and then those that were expired.
@@ -71,35 +67,11 @@ impl Blobs {
     }
 
     pub(crate) fn name(&self, id: ObjectId) -> ObjectName {
-        ObjectName { tenant: self.scopes.tenant_id(), id }
+        self.scopes.object(id)
     }
 
-    /// Refuses another location than the tenant's first upload went to. Deleting there would
-    /// succeed, and remove nothing.
     pub(crate) async fn check_location(&self) -> Result<(), Error> {
-        let check = async || {
-            let marker = match self.scopes.view().get_one(MARKER_ROW).await? {
-                Some(stored) => row::decode("the objects' marker", &stored)?,
-                None => self.mark_location().await?,
-            };
-            let found = self.objects.read(self.name(marker), 0).await?;
-            found.map(drop).ok_or(Error::WrongObjects)
-        };
-        self.is_right_location.get_or_try_init(check).await.copied()
-    }
-
-    async fn mark_location(&self) -> Result<ObjectId, Error> {
-        let marker = ObjectId::from_bytes(random_bytes());
-        self.objects.write(self.name(marker), 0, "shredlog".into()).await?;
-        let committer = self.scopes.journal().committer();
-        let commit = committer.transact_with(Resend::Once, vec![MARKER_ROW], move |txn| {
-            if let Some(stored) = txn.get(&MARKER_ROW) {
-                return Ok(row::decode("the objects' marker", stored)?);
-            }
-            txn.put(MARKER_ROW, row::encode(&marker));
-            Ok::<_, Error>(marker)
-        });
-        Ok(commit.await?.value)
+        self.shelf.checked(&self.scopes).await.map(drop)
     }
 }
 
@@ -127,7 +99,7 @@ impl BlobList {
                 let tombstone = Tombstone::decode(self.scopes.naming(), key, value)?;
                 return Ok(tombstone.content.info(address, BlobStatus::Expired));
             }
-            let BlobRow { content, sealed_key } = row::decode("a blob's row", value)?;
+            let BlobRow { content, sealed_key, .. } = row::decode("a blob's row", value)?;
             let erasure = fence.erasure_of(Envelope::parse(&sealed_key)?.revision());
             Ok(content.info(address, erasure.map_or(BlobStatus::Live, |_| BlobStatus::Erased)))
         };

@@ -6,6 +6,7 @@ mod expire;
 mod leftovers;
 mod put;
 mod reader;
+mod reclaim;
 mod rows;
 
 pub use blobs::{BlobInfo, BlobList, BlobStatus, Blobs};

@@ -46,6 +46,8 @@ pub(crate) struct Content {
 pub(crate) struct BlobRow {
     pub(crate) content: Content,
     pub(crate) sealed_key: Vec<u8>,
+    /// Whether it is erased and its object is deleted.
+    pub(crate) is_reclaimed: bool,
 }
 
 impl BlobRow {

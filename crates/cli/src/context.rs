@@ -62,7 +62,7 @@ impl Context {
     /// Opens the tenant, which must exist.
     pub(crate) async fn tenant(&mut self) -> Result<Tenant> {
         let log = self.log().await?;
-        let advice = "`shredlog init --tenant NAME` creates one.";
+        let advice = "`shredlog tenant create NAME` creates one.";
         self.tenant_of(log).await.map_err(Failure::advising(ErrorKind::NotFound, advice))
     }
 
@@ -82,6 +82,7 @@ impl Context {
         let builder = self.data()?.keys(required(&self.settings.keys, "keys")?);
         let builder = self.settings.root.iter().fold(builder, Builder::root);
         let builder = self.settings.objects.iter().fold(builder, Builder::objects);
+        let builder = self.settings.archive.iter().fold(builder, Builder::archive);
         let builder = self.settings.receipts.iter().fold(builder, Builder::receipts);
         let policy = Policy::new(self.settings.retention.clone()).map_err(Failure::usage)?;
         let builder = builder.retention(

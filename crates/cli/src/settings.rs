@@ -46,6 +46,9 @@ pub(crate) struct Settings {
     /// The chunks of blobs: a folder, or an s3:// or postgres:// URL [default: with the data]
     #[arg(long, global = true, env = "SHREDLOG_OBJECTS", hide_env_values = true)]
     pub(crate) objects: Option<String>,
+    /// Archived records: a folder, or an s3:// or postgres:// URL
+    #[arg(long, global = true, env = "SHREDLOG_ARCHIVE", hide_env_values = true)]
+    pub(crate) archive: Option<String>,
     /// The tenant [default: default]
     #[arg(long, global = true, env = "SHREDLOG_TENANT")]
     pub(crate) tenant: Option<String>,
@@ -96,6 +99,7 @@ impl GlobalFlags {
             keys: given(flags.keys).or(beside_file(file.keys)),
             root: given(flags.root).or(beside_file(file.root)),
             objects: given(flags.objects).or(beside_file(file.objects)),
+            archive: given(flags.archive).or(beside_file(file.archive)),
             // An empty tenant is refused later. Taking it for the default could erase in the wrong one.
             tenant: flags.tenant.or(file.tenant),
             actor: given(flags.actor).or(file.actor),

@@ -15,7 +15,8 @@ pub async fn run_deferred(scopes: &Scopes) -> Result<Settled, Error> {
         let why = Reason::new(request.actor.clone(), &request.reason);
         let erase = Erase::of(scopes, Roots::Deferred(request.scope, entry.mark().seq), why);
         match erase.run_each(Waiting::WhileBlocked).await.map(|mut settled| settled.remove(0)) {
-            Ok(Settled { erased, deferred, owing, .. }) => {
+            Ok(Settled { erased, deferred, unfinished, owing, .. }) => {
+                all.unfinished.extend(unfinished);
                 all.erased.extend(erased);
                 all.deferred.extend(deferred);
                 all.owing.extend(owing);
@@ -33,8 +34,7 @@ fn is_ripe(scopes: &Scopes, entry: &LedgerEntry) -> bool {
 /// Cancels a scope's deferred erasure, and what the same request deferred with it. It fails as erased
 /// if the scope's own has already run.
 pub async fn cancel(scopes: &Scopes, scope: &Scope, actor: Actor) -> Result<(), Error> {
-    let (by, own) = (Reason::unstated(actor)?, scopes.locate_one(scope).await?);
-    by.check_hides(scope)?;
+    let (by, own) = (Reason::unstated_about(actor, scope)?, scopes.locate_one(scope).await?);
     own.live_state(scope)?;
     // The root goes last, so that a cancellation that is cut short is still listed.
     for entry in scopes.deferred().await? {

@@ -1,6 +1,7 @@
 use crate::plan::{Group, distinct};
 use crate::resolve::Leniency;
-use crate::{CaseVariants, Reached, Receipt, Standing, Target, finish};
+use crate::tenant::erase_cleared;
+use crate::{CaseVariants, Reached, Receipt, Standing, Target, finish, finish_owed};
 use foldhash::HashMap;
 use shredlog_retention::Policy;
 use shredlog_scopes::{Act, Actor, Decisions, Error, LedgerEntry, Owing, Reason, Scopes};
@@ -35,6 +36,14 @@ pub enum Waiting {
     WhileBlocked,
     /// All of it waits this long, and then as with `WhileBlocked`.
     Grace(Period),
+}
+
+impl Waiting {
+    /// The first of one request's targets that has all of it refused, and why.
+    pub fn obstacle(self, targets: &[Target]) -> Option<(&Target, &Error)> {
+        let stopped = targets.iter().filter(|target| self == Self::Never || !target.can_wait());
+        stopped.into_iter().find_map(|target| Some((target, target.blocker()?)))
+    }
 }
 
 /// One scope's complete erasure.
@@ -142,13 +151,22 @@ impl Erase {
         waiting: Waiting,
         regroup: fn(Vec<Group>) -> Vec<Group>,
     ) -> Result<Vec<Settled>, Error> {
-        let may_go = |target: &Target| match waiting {
-            Waiting::Never => target.blocker().is_none(),
-            _ => target.can_wait(),
-        };
+        let may_go = |group: &&Group| waiting.obstacle(group).is_none();
         for _ in 0..Scopes::MAX_ATTEMPTS {
             let groups = regroup(self.plan_each().await?);
-            let accepted = distinct(groups.iter().filter(|group| group.iter().all(may_go)));
+            let accepted = distinct(groups.iter().filter(may_go));
+            let goes_now =
+                |it: &&Target| it.blocker().is_none() && !matches!(waiting, Waiting::Grace(_));
+            let oversized: Vec<_> = groups
+                .iter()
+                .filter(may_go)
+                .flatten()
+                .filter(goes_now)
+                .filter(|it| it.overflow.is_some())
+                .collect();
+            if !oversized.is_empty() && self.shed(&oversized).await? {
+                continue;
+            }
             let Some(decided) = self.decide(&accepted, waiting).await? else { continue };
             if !decided.deferrals.is_empty() {
                 let told = self.scopes.enforce(&decided.deferrals).await;
@@ -158,7 +176,7 @@ impl Erase {
                 finish::finish_each(&self.scopes, &decided.erasures).await;
             let settle = |group: Group| {
                 let mut settled = Settled::default();
-                if !group.iter().all(may_go) {
+                if !may_go(&&group) {
                     return Settled { refused: group, ..settled };
                 }
                 for target in group {
@@ -178,6 +196,35 @@ impl Erase {
             return Ok(groups.into_iter().map(settle).collect());
         }
         Err(Error::contended())
+    }
+
+    /// Erases what cascades reach beyond one commit, before their roots, so that no root has a receipt
+    /// while anything under it is live. Each root is deferred first, which makes the request durable.
+    /// It says whether the plan must be made again.
+    async fn shed(&self, roots: &[&Target]) -> Result<bool, Error> {
+        let (mut requests, mut has_changed) = (Decisions::default(), false);
+        for root in roots.iter().filter(|it| it.standing == Standing::Live && it.more() > 0) {
+            self.defer(root, self.scopes.now(), &mut requests).await?;
+        }
+        let Some(seqs) = self.scopes.decide(requests).await? else { return Ok(true) };
+        let shed = async {
+            self.scopes.enforce(&self.scopes.ledger_entries(&seqs).await?).await?;
+            for more in roots.iter().filter_map(|root| root.overflow.as_ref()) {
+                for deepest in more.rchunks(Scopes::DECISIONS_PER_STEP) {
+                    has_changed = true;
+                    match erase_cleared(&self.scopes, deepest, &self.reason()?).await {
+                        Err(Error::Held { .. }) => return Ok(()),
+                        erased => erased?,
+                    }
+                }
+            }
+            finish_owed(&self.scopes).await.map(drop)
+        };
+        match shed.await {
+            Err(error @ Error::Incomplete(_)) => Err(error),
+            Err(error) => Err(finish::in_doubt(roots.iter().map(|root| root.id), &error)),
+            Ok(()) => Ok(has_changed),
+        }
     }
 
     /// `None` if something changed after the survey.
@@ -246,9 +293,6 @@ impl Erase {
     }
 }
 
-/// A failure after the decision may have landed.
 fn in_doubt(targets: &[Target], error: &Error) -> Error {
-    let owing: Vec<_> = targets.iter().map(|target| Owing::new(target.id, None, error)).collect();
-    finish::log_incomplete(&owing);
-    Error::Incomplete(owing)
+    finish::in_doubt(targets.iter().map(|target| target.id), error)
 }

@@ -12,13 +12,23 @@ type End = Result<Receipt, Vec<Owing>>;
 pub async fn finish_owed(scopes: &Scopes) -> Result<Vec<Receipt>, Error> {
     scopes.check_reconciled().await?;
     let (mut receipts, mut owing) = (Vec::new(), Vec::new());
-    for (_, end) in finish_each::<Vec<_>>(scopes, &scopes.owed().await?).await {
+    let mut owed = scopes.owed().await?;
+    // That of the whole tenant has more steps, and `finish_tenant` takes them.
+    owed.retain(|entry| entry.decision().scope != ScopeId::TENANT);
+    for (_, end) in finish_each::<Vec<_>>(scopes, &owed).await {
         end.map_or_else(|some| owing.extend(some), |receipt| receipts.push(receipt));
     }
     if owing.is_empty() { Ok(receipts) } else { Err(Error::Incomplete(owing)) }
 }
 
-pub(crate) fn log_incomplete(owing: &[Owing]) {
+/// A failure after the erasure of `scopes` may have been decided.
+pub(crate) fn in_doubt(scopes: impl IntoIterator<Item = ScopeId>, error: &Error) -> Error {
+    let owing: Vec<_> = scopes.into_iter().map(|scope| Owing::new(scope, None, error)).collect();
+    log_incomplete(&owing);
+    Error::Incomplete(owing)
+}
+
+fn log_incomplete(owing: &[Owing]) {
     for Owing { scope, ring, cause, .. } in owing {
         tracing::error!(%scope, ring, cause, "an erasure is incomplete");
     }

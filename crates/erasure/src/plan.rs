@@ -4,10 +4,13 @@ use crate::erase::Roots;
 use crate::resolve::Meant;
 use crate::{Erase, Standing, receipt};
 use foldhash::HashSet;
-use shredlog_retention::{Facts, Verdict};
+use shredlog_records::{StreamInfo, streams_of};
+use shredlog_retention::{Action, Verdict};
 use shredlog_scopes::rows::ScopeState;
 use shredlog_scopes::{Clearance, Decisions, Error, HoldCheck, Located, Reason};
 use shredlog_tenancy::{Kind, Revision, Scope, ScopeId};
+use std::collections::VecDeque;
+use std::sync::Arc;
 
 /// What an erasure would do. Making it changes nothing.
 #[derive(Clone, Debug)]
@@ -16,6 +19,8 @@ pub struct Plan {
     /// Each scope once, in the order asked. Case variants and a cascade follow the name that they
     /// were reached from.
     pub targets: Vec<Target>,
+    /// The forks among their streams, each with its owner. They go with the streams that they share.
+    pub forks: Vec<(ScopeId, StreamInfo)>,
     /// The rings whose keys would be destroyed.
     pub rings: Vec<String>,
 }
@@ -46,6 +51,8 @@ pub struct Target {
     pub(crate) root: ScopeId,
     pub(crate) scope: Located,
     pub(crate) clearance: Result<Clearance, Error>,
+    /// Set on a root whose cascade is too large to list: the live scopes that are left out.
+    pub(crate) overflow: Option<Arc<[ScopeId]>>,
 }
 
 /// How an erasure reaches a scope.
@@ -92,6 +99,12 @@ impl Target {
         self.count(|state| state.aliases)
     }
 
+    /// How many more scopes go with it than the plan lists. A plan lists up to 5,000 that are erased
+    /// with others, and all that are blocked.
+    pub fn more(&self) -> u64 {
+        self.overflow.as_ref().map_or(0, |more| more.len() as u64)
+    }
+
     /// What the erasure would not reach.
     pub fn remains(&self) -> Vec<String> {
         receipt::remains(self.scope.state.as_ref())
@@ -123,15 +136,21 @@ pub(crate) fn distinct<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<T
 impl Erase {
     /// A dry run.
     pub async fn plan(&self) -> Result<Plan, Error> {
-        Ok(Plan { targets: distinct(&self.plan_each().await?), rings: self.scopes.rings().await? })
+        let (targets, mut forks) = (distinct(&self.plan_each().await?), Vec::new());
+        for target in targets.iter().filter(|it| it.count(|state| state.forks) > 0) {
+            let streams = streams_of(&self.scopes, target.scope.clone()).await?.into_iter();
+            forks.extend(streams.filter(|it| it.forked_at.is_some()).map(|it| (target.id, it)));
+        }
+        Ok(Plan { targets, forks, rings: self.scopes.rings().await? })
     }
 
     /// A dry run of [`run_each`](Self::run_each): the scopes that each name would reach.
     pub async fn plan_each(&self) -> Result<Vec<Vec<Target>>, Error> {
         let (why, check) = (self.reason()?, self.scopes.hold_check().await?);
-        let mut groups = Vec::new();
-        for (asked, meant) in self.find_roots(&why).await? {
-            let group = self.reach(&check, asked, meant).await?;
+        let (roots, mut groups) = (self.find_roots(&why).await?, Vec::new());
+        let mut room = Decisions::MAX.saturating_sub(roots.len()) / 2;
+        for (asked, meant) in roots {
+            let group = self.reach(&check, asked, meant, &mut room).await?;
             // A deferred erasure's reason is in the ledger already.
             let is_recorded = matches!(self.roots, Roots::Deferred(..));
             for target in group.iter().filter(|it| it.standing == Standing::Live && !is_recorded) {
@@ -163,7 +182,7 @@ impl Erase {
                 asked.iter().map(Some).zip(meant).collect()
             }
             Roots::Due(ids, policy, now) => by_id(self.scopes.located(ids).await?, &|state| {
-                policy.verdict(state.facts(), *now) == Verdict::Due
+                policy.verdict(state.facts(), *now) == Verdict::Due(Action::Erase)
             }),
             Roots::Deferred(id, seq) => {
                 by_id(self.scopes.located(&[*id]).await?, &|state| state.request == Some(*seq))
@@ -171,12 +190,14 @@ impl Erase {
         })
     }
 
-    /// The roots, and all that is erased with them, to any depth.
+    /// The roots, and all that is erased with them, to any depth. `room` is how many of those can
+    /// still be listed.
     async fn reach(
         &self,
         check: &HoldCheck,
         asked: Option<&Scope>,
         meant: Vec<Meant>,
+        room: &mut usize,
     ) -> Result<Group, Error> {
         let (mut group, mut seen) = (Vec::new(), HashSet::default());
         // A retry of an old erasure must not reach what has come to life since.
@@ -191,37 +212,46 @@ impl Erase {
         for Meant { scope, standing, is_case_variant, doubt } in meant {
             let reached = if is_case_variant { Reached::AsCaseVariant } else { Reached::Directly };
             seen.insert(scope.id);
-            let mut target = self.target(check, asked, scope, reached).await?;
-            if standing == Standing::Live && !target.is_in_data() {
-                // Another copy of the data may hold it, and its dates are unknown.
-                let facts =
-                    Facts { kind: &target.kind, opened_at: self.scopes.now(), closed_at: None };
-                let must_keep = self.scopes.settings().retention.must_keep(facts, facts.opened_at);
-                target.clearance = must_keep.map_or(target.clearance, |why| Err(why.into()));
-            }
-            group.push(Target {
-                standing,
-                clearance: doubt.map_or(target.clearance, Err),
-                ..target
-            });
+            let target = self.target(check, asked, (scope, standing), reached).await?;
+            group.push(Target { clearance: doubt.map_or(target.clearance, Err), ..target });
         }
-        let mut next = 0;
-        while let Some((parent, root)) = group.get(next).map(|it| (it.scope.clone(), it.root)) {
-            let mut children = self.scopes.children(&parent);
-            while let Some(page) = children.next_page().await? {
-                for child in page {
-                    if !is_new(&child) && seen.insert(child.id) {
-                        let child =
-                            self.target(check, asked, child, Reached::With(parent.id)).await?;
-                        group.push(Target { root, ..child });
+        let mut overflows: Vec<Option<Vec<ScopeId>>> = vec![None; group.len()];
+        let mut parents: VecDeque<_> = group.iter().map(|it| it.id).zip(0..).collect();
+        while let Some((parent, root)) = parents.pop_front() {
+            let located = group.get(root).filter(|it| it.id == parent).map(|it| it.scope.clone());
+            let located = match located {
+                Some(root) => root,
+                None => self.scopes.located(&[parent]).await?.remove(0),
+            };
+            let mut children = self.scopes.children(&located);
+            // A root that must wait is followed anew when its time comes.
+            while (*room > 0 || group[root].blocker().is_none())
+                && let Some(page) = children.next_page().await?
+            {
+                for child in page.into_iter().filter(|it| !is_new(it) && seen.insert(it.id)) {
+                    let standing = Standing::of(&child);
+                    let child =
+                        self.target(check, asked, (child, standing), Reached::With(parent)).await?;
+                    parents.extend((child.count(|it| it.children) > 0).then_some((child.id, root)));
+                    if *room > 0 || child.blocker().is_some() {
+                        *room = room.saturating_sub(1);
+                        group.push(Target { root: group[root].id, ..child });
+                    } else {
+                        let more = overflows[root].get_or_insert_default();
+                        more.extend((standing != Standing::Erased).then_some(child.id));
                     }
                 }
                 if group.len() > Decisions::MAX {
-                    return Err(Error::invalid("one erasure reaches at most 10,000 scopes"));
+                    return Err(Error::Refused(
+                        "over 5,000 scopes that go with this one must be kept for now".into(),
+                    ));
                 }
             }
-            next += 1;
         }
+        group
+            .iter_mut()
+            .zip(overflows)
+            .for_each(|(root, more)| root.overflow = more.map(Arc::from));
         Ok(group)
     }
 
@@ -229,33 +259,29 @@ impl Erase {
         &self,
         check: &HoldCheck,
         asked: Option<&Scope>,
-        scope: Located,
+        (scope, standing): (Located, Standing),
         reached: Reached,
     ) -> Result<Target, Error> {
-        let state = scope.state.as_ref();
-        let kind = state
-            .map(|it| &it.kind)
-            .or(asked.map(Scope::kind))
-            .cloned()
-            .unwrap_or_else(Kind::subject);
-        let must_keep = state.filter(|_| !scope.is_erased());
-        let must_keep = must_keep.and_then(|it| {
-            self.scopes.settings().retention.must_keep(it.facts(), self.scopes.now())
-        });
+        let (id, kind, _) = scope.life(&asked.map_or_else(Kind::subject, |it| it.kind().clone()));
+        // One that only the keys know may be in another copy of the data, and counts as just opened.
+        let (now, policy) = (self.scopes.now(), &self.scopes.settings().retention);
+        let state = scope.state.clone().unwrap_or_else(|| ScopeState::new(kind.clone(), now));
+        let must_keep = policy.must_keep(state.facts(), now).filter(|_| standing == Standing::Live);
         let clearance = match check.clear_erasure(&scope).await {
             held @ Err(Error::Held { .. }) => held,
             cleared => must_keep.map_or(Ok(cleared?), |why| Err(why.into())),
         };
-        let (asked, standing) = (asked.cloned(), Standing::of(&scope));
+        let asked = asked.cloned();
         Ok(Target {
             asked,
             reached,
-            id: scope.id,
-            root: scope.id,
+            id,
+            root: id,
             kind,
             standing,
             scope,
             clearance,
+            overflow: None,
         })
     }
 }

@@ -85,7 +85,8 @@ impl Attestation {
         let rings = destruction.done.into_iter();
         let destroyed: Vec<_> =
             rings.map(|(ring, finality)| DestroyedKeys { ring, finality }).collect();
-        let mut remains = remains(state);
+        let mut remains =
+            if scope == ScopeId::TENANT { remains_of_tenant() } else { remains(state) };
         remains.extend(destroyed.iter().filter_map(DestroyedKeys::remainder));
         Self {
             tenant: scopes.tenant_name().to_string(),
@@ -138,16 +139,23 @@ pub(crate) fn remains(state: Option<&ScopeState>) -> Vec<String> {
              scopes' records say of it outside marked fields."
         ),
     };
-    vec![
-        "Metadata: the ciphertext, the number, sizes, times and types of records and blobs, links \
-         between scopes, and pseudonyms. Whoever holds the tenant's naming key can test a guess at \
-         a name, or at a whole imported file."
-            .to_owned(),
-        clear_streams,
-        "Disclosed copies: whatever was read, exported or sent elsewhere in the clear.".to_owned(),
-        "Key backups: any copy or snapshot of the keys from before this erasure still holds the \
-         key."
-            .to_owned(),
-        "Copies made by other means, such as the files that were imported.".to_owned(),
-    ]
+    let metadata = "Metadata: the ciphertext, the number, sizes, times and types of records and blobs, \
+                    links between scopes, and pseudonyms. Whoever holds the tenant's naming key can \
+                    test a guess at a name, or at a whole imported file.";
+    [metadata, &clear_streams].into_iter().chain(OUT_OF_REACH).map(String::from).collect()
 }
+
+/// What no erasure of a tenant reaches.
+pub fn remains_of_tenant() -> Vec<String> {
+    let metadata = "Metadata: the tenant's name, its ledger, receipts and signing key, the number, \
+                    times and types of records and blobs, links between scopes, and pseudonyms.";
+    let clear_streams = "Clear streams: they are deleted from the store and the archive, and stay \
+                         readable in backups and in the database's free pages and logs.";
+    [metadata, clear_streams].into_iter().chain(OUT_OF_REACH).map(String::from).collect()
+}
+
+const OUT_OF_REACH: [&str; 3] = [
+    "Disclosed copies: whatever was read, exported or sent elsewhere in the clear.",
+    "Key backups: any copy or snapshot of the keys from before this erasure still holds the key.",
+    "Copies made by other means, such as the files that were imported.",
+];

@@ -2,13 +2,18 @@
 
 use crate::erase::Roots;
 use crate::{Erase, Settled, Standing, Target, Waiting};
-use shredlog_retention::{Policy, Verdict};
+use futures_util::stream::{self, StreamExt, TryStreamExt};
+use shredlog_records::Archive;
+use shredlog_retention::{Action, Policy, Verdict};
 use shredlog_scopes::{Actor, Error, Located, Reason, Scopes};
 use shredlog_tenancy::{Kind, Period, ScopeId, Timestamp};
 use std::fmt;
 
 /// Few enough that their cascades fit one commit, and that writers get their turns.
 const SCOPES_PER_STEP: usize = 256;
+
+/// How many scopes are being archived at once, so that their commits are shared.
+const ARCHIVED_AT_ONCE: usize = 8;
 
 /// A walk over every scope, in bounded memory. Nothing runs it but its caller.
 #[must_use = "a pass does nothing until `plan` or `apply`"]
@@ -41,6 +46,10 @@ pub enum Fate {
     Due,
     /// It was due, and is erased.
     Erased,
+    /// It is due to be archived, and not held. Only a plan says this.
+    ToArchive,
+    /// It was due, and is archived.
+    Archived,
     /// It goes with this scope, which is due and free, whatever its own rule says.
     With(ScopeId),
     /// It is due, and a hold on this scope keeps it.
@@ -61,6 +70,10 @@ pub struct RetentionReport {
     pub erased: u64,
     /// Declared erased with one of those, and so erased too.
     pub with_them: u64,
+    /// Due to be archived, and not held. A pass archives these.
+    pub to_archive: u64,
+    /// Archived by this pass.
+    pub archived: u64,
     /// Past their window, and held. That is no failure.
     pub held: u64,
     /// Past their window, and kept by a minimum or by an open scope.
@@ -71,7 +84,7 @@ pub struct RetentionReport {
     pub upcoming: u64,
     /// Of a kind that has a rule, but open.
     pub open: u64,
-    /// Of a kind that has no rule.
+    /// Of a kind that has no rule, or none with anything left to do.
     pub no_rule: u64,
 }
 
@@ -112,29 +125,33 @@ impl Retention {
         self.walk(Reason::unstated(Actor::asserted("plan"))?, false).await
     }
 
-    /// Erases what is due and free, with a receipt for each. After a crash, finish what is owed and
-    /// run it again.
+    /// Erases what is due and free, with a receipt for each, and archives what is due for that. After a
+    /// crash, finish what is owed and run it again.
     pub async fn apply(self, actor: Actor, reason: &str) -> Result<RetentionReport, Error> {
         self.walk(Reason::new(actor, reason)?, true).await
     }
 
     async fn walk(mut self, why: Reason, erases: bool) -> Result<RetentionReport, Error> {
         self.scopes.check_reconciled().await?;
+        if erases && self.policy.rules().any(|rule| rule.action == Action::Archive) {
+            self.scopes.archive().await?;
+        }
         let (now, mut report) = (self.scopes.now(), RetentionReport::default());
         let (horizon, mut list) =
             (self.horizon.map_or(now, |it| it.after(now)), self.scopes.list());
         while let page @ [_, ..] = &list.next_states().await?[..] {
-            let mut due = Vec::new();
+            let (mut due, mut to_archive) = (Vec::new(), Vec::new());
             for scope in page.iter().filter(|scope| !scope.is_erased()) {
                 let Located { id, state: Some(state), .. } = scope else { continue };
                 match self.policy.verdict(state.facts(), now) {
                     Verdict::NoRule => report.no_rule += 1,
                     Verdict::Open => report.open += 1,
-                    Verdict::Due => due.push(*id),
-                    Verdict::DueAt(at) if at <= horizon => {
+                    Verdict::Due(Action::Erase) => due.push(*id),
+                    Verdict::Due(_) => to_archive.push(*id),
+                    Verdict::DueAt(_, at) if at <= horizon => {
                         self.note(&mut report, *id, &state.kind, Fate::Upcoming(at))
                     }
-                    Verdict::DueAt(_) => {}
+                    Verdict::DueAt(..) => {}
                 }
             }
             for ids in due.chunks(SCOPES_PER_STEP) {
@@ -145,16 +162,30 @@ impl Retention {
                     self.note(&mut report, id, &kind, fate);
                 }
             }
+            let archive =
+                |id| archive(&self.scopes, (&self.policy, now), id, erases.then_some(&why));
+            let archived: Vec<_> = to_archive.into_iter().map(archive).collect();
+            let archived: Vec<_> =
+                stream::iter(archived).buffered(ARCHIVED_AT_ONCE).try_collect().await?;
+            for ((id, kind), fate) in archived.into_iter().flatten() {
+                self.note(&mut report, id, &kind, fate);
+            }
+        }
+        if report.archived > 0 {
+            self.scopes.catch_up(&[]).await?;
         }
         Ok(report)
     }
 
     fn note(&mut self, report: &mut RetentionReport, scope: ScopeId, kind: &Kind, fate: Fate) {
         report.due += u64::from(matches!(fate, Fate::Erased | Fate::Failed(_)));
+        report.to_archive += u64::from(fate == Fate::Archived);
         *match fate {
             Fate::Upcoming(_) => &mut report.upcoming,
             Fate::Due => &mut report.due,
             Fate::Erased => &mut report.erased,
+            Fate::ToArchive => &mut report.to_archive,
+            Fate::Archived => &mut report.archived,
             Fate::With(_) => &mut report.with_them,
             Fate::Held(_) => &mut report.held,
             Fate::Blocked(_) => &mut report.blocked,
@@ -162,6 +193,31 @@ impl Retention {
         } += 1;
         (self.on_scope)(Retained { scope, kind: kind.clone(), fate });
     }
+}
+
+/// Archives a scope if there is a `why`, and it is still due and not held.
+async fn archive(
+    scopes: &Scopes,
+    (policy, now): (&Policy, Timestamp),
+    id: ScopeId,
+    why: Option<&Reason>,
+) -> Result<Option<((ScopeId, Kind), Fate)>, Error> {
+    let (check, scope) = (scopes.hold_check().await?, scopes.located(&[id]).await?.remove(0));
+    let state = scope.state.as_ref().filter(|_| !scope.is_erased());
+    let Some(state) =
+        state.filter(|it| policy.verdict(it.facts(), now) == Verdict::Due(Action::Archive))
+    else {
+        return Ok(None);
+    };
+    let fate = match (check.check_not_held(&scope).await, why) {
+        (Err(Error::Held { by }), _) => Fate::Held(by),
+        (checked, None) => checked.map(|()| Fate::ToArchive)?,
+        (checked, Some(why)) => {
+            checked?;
+            Archive::new(scopes).move_out_by_id(id, why).await.map(|_| Fate::Archived)?
+        }
+    };
+    Ok(Some(((id, state.kind.clone()), fate)))
 }
 
 /// The fate of each root that is still due, and of what goes with those that are free.

@@ -1,6 +1,6 @@
 use crate::idempotency::{self, Landed};
 use crate::record::NewHeader;
-use crate::{BodyKind, Error, Head, Sensitivity, StreamId};
+use crate::{BodyKind, Error, Hash, Head, Record, Sensitivity, StreamId};
 use shredlog_store::{Bytes, Key, Resend, Txn};
 use shredlog_tenancy::Timestamp;
 use std::borrow::Cow;
@@ -145,6 +145,8 @@ pub(crate) struct Part {
     pub(crate) drafts: Vec<Draft>,
     expect: Expect,
     head_key: Key,
+    /// For the start of a fork, the last record that it shares.
+    origin: Option<(u64, Hash)>,
 }
 
 /// Appends to one or more streams that land together or not at all.
@@ -171,7 +173,16 @@ impl Appends {
         drafts: impl IntoIterator<Item = impl Into<Draft>>,
     ) -> Self {
         let drafts = drafts.into_iter().map(Into::into).collect();
-        self.parts.push(Part { stream, drafts, expect, head_key: Head::key(stream) });
+        self.parts.push(Part { stream, drafts, expect, head_key: Head::key(stream), origin: None });
+        self
+    }
+
+    /// Starts `stream` as a fork whose next record follows `shared`. `marker` becomes its first
+    /// record, which is where a layer above says whose records come before.
+    pub fn fork(mut self, stream: StreamId, shared: &Record, marker: Draft) -> Self {
+        self = self.add(stream, Expect::New, [marker.of_kind(BodyKind::FORK)]);
+        self.parts.last_mut().expect("it was just added").origin =
+            Some((shared.seq(), *shared.hash()));
         self
     }
 
@@ -214,6 +225,9 @@ impl Appends {
         for (index, part) in self.parts.iter().enumerate() {
             let mut head = Head::from_stamped(txn.get_stamped(&part.head_key))?;
             part.check_expectation(head.version())?;
+            if let Some((seq, hash)) = part.origin {
+                head = Head::forking(seq, hash);
+            }
             let mut write_body = bodies(index);
             for draft in &part.drafts {
                 let (stream, seq, previous) = (part.stream, head.version() + 1, head.hash);

@@ -80,13 +80,20 @@ pub struct StreamCursor {
 impl StreamCursor {
     /// A cursor over the whole of `stream`, whose `head` was read through `view`.
     pub fn new(view: Arc<dyn View>, stream: StreamId, head: Head, direction: Direction) -> Self {
-        let remaining = Remaining::new(1..head.version() + 1, direction);
+        let remaining = Remaining::new(head.base.max(1)..head.version() + 1, direction);
         Self { view, stream, newest: head.newest, remaining, check_hashes: true }
     }
 
     /// Starts at the record numbered `seq`, or the next one in the cursor's direction.
     pub fn from(mut self, seq: u64) -> Self {
         self.remaining.start_at(seq);
+        self
+    }
+
+    /// Reads only the records with these numbers.
+    pub fn within(mut self, seqs: Range<u64>) -> Self {
+        let Range { start, end } = self.remaining.numbers;
+        self.remaining.numbers = start.max(seqs.start)..end.min(seqs.end);
         self
     }
 

@@ -70,6 +70,7 @@ impl Extent {
 pub struct Head {
     pub(crate) hash: Hash,
     pub(crate) newest: Extent,
+    pub(crate) base: u64,
 }
 
 impl Head {
@@ -89,6 +90,20 @@ impl Head {
         self.newest.last_seq
     }
 
+    /// For a fork, the number of its [first record](crate::BodyKind::FORK).
+    pub fn forked_at(&self) -> Option<u64> {
+        (self.base > 0).then_some(self.base)
+    }
+
+    /// What a fork's first record is appended to, if the last shared record has `seq` and `hash`.
+    pub(crate) fn forking(seq: u64, hash: Hash) -> Self {
+        Self {
+            hash,
+            newest: Extent { last_seq: seq.saturating_sub(1), ..Extent::default() },
+            base: seq,
+        }
+    }
+
     /// The hash of the last record, or zeros.
     pub fn hash(&self) -> &Hash {
         &self.hash
@@ -96,10 +111,10 @@ impl Head {
 
     pub(crate) fn from_stamped(row: Option<(&[u8], Stamp)>) -> Result<Self, FormatError> {
         let Some((value, stamp)) = row else {
-            return Ok(Self { hash: NO_HASH, newest: Extent::default() });
+            return Ok(Self { hash: NO_HASH, ..Self::default() });
         };
-        let Self { hash, newest } = row::decode(HEAD, value)?;
-        Ok(Self { hash, newest: newest.settle(stamp).ok_or(FormatError::Unreadable(HEAD))? })
+        let Self { hash, newest, base } = row::decode(HEAD, value)?;
+        Ok(Self { hash, base, newest: newest.settle(stamp).ok_or(FormatError::Unreadable(HEAD))? })
     }
 
     /// Notes the next record, at `offset` among this commit's feed entries.

@@ -1,9 +1,10 @@
 use crate::{
-    Appended, Appends, Error, FeedCursor, Head, StreamCursor, StreamId, Verification, idempotency,
-    verify,
+    Appended, Appends, Error, Excuse, FeedCursor, Head, Record, StreamCursor, StreamId,
+    Verification, idempotency, verify,
 };
-use shredlog_store::{Committer, Direction, Store};
+use shredlog_store::{Committer, Direction, Limit, Store};
 use shredlog_tenancy::{Clock, SystemClock, TenantName};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,9 +67,32 @@ impl Journal {
         FeedCursor::new(self.committer.latest().clone())
     }
 
-    /// Checks every chain in one snapshot, beside writers. It needs no key.
+    /// The next page of the records at `positions`, which then lacks them. Empty at the end, also if
+    /// some are past the end of the feed. Hashes are not checked.
+    pub async fn take_page(&self, positions: &mut Vec<Range<u64>>) -> Result<Vec<Record>, Error> {
+        let asked = &positions[..positions.len().min(Limit::PAGE.items)];
+        let entries = self.committer.latest().feed(asked, Direction::Forward, Limit::PAGE).await?;
+        let next = entries.last().map_or(u64::MAX, |last| last.position + 1);
+        positions.retain_mut(|run| {
+            run.start = run.start.max(next);
+            run.start < run.end
+        });
+        entries.into_iter().map(|entry| Record::parse(entry).map_err(Error::Damaged)).collect()
+    }
+
+    /// Checks every chain in one snapshot, beside writers. It needs no key. A record whose body was
+    /// taken out is a finding.
     pub async fn verify(&self) -> Result<Verification, Error> {
-        verify::verify(self.committer.snapshot().await?, verify::STREAMS_PER_PASS).await
+        self.verify_with(|_| None).await
+    }
+
+    /// Like [`verify`](Self::verify), for a layer that takes bodies out. `excuse` gets each
+    /// [signed](crate::BodyKind::SIGNED) record in feed order, and says what it accounts for.
+    pub async fn verify_with(
+        &self,
+        excuse: impl Fn(&Record) -> Option<Excuse> + Sync,
+    ) -> Result<Verification, Error> {
+        verify::verify(self.committer.snapshot().await?, verify::STREAMS_PER_PASS, &excuse).await
     }
 
     /// Forgets the idempotency keys first used more than `age` ago, and counts them. Until this is

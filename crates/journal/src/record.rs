@@ -13,8 +13,10 @@ pub type Hash = [u8; 32];
 
 /// What a stream's first record names as the hash before it.
 pub(crate) const NO_HASH: Hash = [0; 32];
-/// Says that the body follows. It is outside the hash, so that a body can be dropped later.
+/// Says that the body follows. It is outside the hash, so that a body can be taken out later.
 const BODY_PRESENT: u8 = 0;
+/// Says that the body's hash follows, and then a note from whoever took the body out.
+const BODY_ABSENT: u8 = 1;
 const TRAILER_LEN: usize = size_of::<Hash>() + 1;
 /// Covers the header and an envelope's own bytes, so that a record is allocated once.
 const USUAL_OVERHEAD: usize = 288;
@@ -38,6 +40,9 @@ impl BodyKind {
     pub const CLEAR_WITH_FIELDS: Self = Self(5);
     /// The end of a stream, with no payload.
     pub const CLOSING: Self = Self(6);
+    /// The start of a fork. It has the number of the last record that the fork shares, and names
+    /// that record's hash as the previous one.
+    pub const FORK: Self = Self(7);
 }
 
 /// A record as it is stored: a clear header, its hash, and a body.
@@ -110,17 +115,53 @@ impl Record {
         self.bytes[self.header().len()..].first_chunk().expect("parse checked the length")
     }
 
-    /// The stored body.
+    /// The stored body, which is empty if it is [absent](Self::absence).
     pub fn body(&self) -> &[u8] {
+        if self.is_absent() { &[] } else { self.tail() }
+    }
+
+    /// If the body was taken out, the note that was left in its place. No hash covers the note.
+    pub fn absence(&self) -> Option<&[u8]> {
+        self.is_absent().then(|| &self.tail()[size_of::<Hash>()..])
+    }
+
+    fn is_absent(&self) -> bool {
+        self.bytes[self.header().len() + TRAILER_LEN - 1] == BODY_ABSENT
+    }
+
+    fn tail(&self) -> &[u8] {
         &self.bytes[self.header().len() + TRAILER_LEN..]
+    }
+
+    fn body_hash(&self) -> Hash {
+        match self.is_absent() {
+            true => *self.tail().first_chunk().expect("parse checked the length"),
+            false => Sha256::digest(self.tail()).into(),
+        }
     }
 
     /// Checks the header and the body against the stored hash.
     pub fn check_hash(&self) -> Result<(), Error> {
-        match hash(self.header(), self.body()) == *self.hash() {
+        match hash(self.header(), &self.body_hash()) == *self.hash() {
             true => Ok(()),
             false => Err(Error::Damaged(self.finding(Problem::Changed))),
         }
+    }
+
+    /// The entry that holds it.
+    pub fn to_entry(&self) -> FeedEntry {
+        FeedEntry { position: self.position, value: self.bytes.clone() }
+    }
+
+    /// The length of that entry.
+    pub fn stored_len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The entry that holds it with `note` in place of its body. The chain still verifies over that.
+    pub fn without_body(&self, note: &[u8]) -> FeedEntry {
+        let value = [self.header(), self.hash(), &[BODY_ABSENT], &self.body_hash(), note].concat();
+        FeedEntry { position: self.position, value: value.into() }
     }
 
     /// Describes a problem with this record.
@@ -128,7 +169,8 @@ impl Record {
         Finding::new(problem).at(self.position).of(self.stream, self.seq)
     }
 
-    pub(crate) fn parse(FeedEntry { position, value }: FeedEntry) -> Result<Self, Finding> {
+    /// Reads an entry of the feed. It does not check the hash.
+    pub fn parse(FeedEntry { position, value }: FeedEntry) -> Result<Self, Finding> {
         let problem = match row::after_version("a record", &value) {
             Err(FormatError::UnknownVersion { found, .. }) => Problem::UnknownVersion(found),
             _ => match Self::parse_current(position, value) {
@@ -150,9 +192,11 @@ impl Record {
         let [type_len] = take(&mut rest)?;
         let start = bytes.len() - rest.len();
         str::from_utf8(rest.split_off(..type_len.into())?).ok()?;
-        let [.., BODY_PRESENT] = take::<{ size_of::<Hash>() + TRAILER_LEN }>(&mut rest)? else {
-            return None;
-        };
+        match take::<{ size_of::<Hash>() + TRAILER_LEN }>(&mut rest)? {
+            [.., BODY_PRESENT] => {}
+            [.., BODY_ABSENT] if rest.len() >= size_of::<Hash>() => {}
+            _ => return None,
+        }
         let (type_name, kind) = (start..start + usize::from(type_len), BodyKind(kind));
         Some(Self {
             position,
@@ -182,8 +226,8 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     bytes.split_off(..N)?.try_into().ok()
 }
 
-fn hash(header: &[u8], body: &[u8]) -> Hash {
-    Sha256::new().chain_update(header).chain_update(Sha256::digest(body)).finalize().into()
+fn hash(header: &[u8], body_hash: &[u8]) -> Hash {
+    Sha256::new().chain_update(header).chain_update(body_hash).finalize().into()
 }
 
 /// The header of a record that is being written.
@@ -220,7 +264,7 @@ impl NewHeader<'_> {
         record.extend(NO_HASH);
         record.push(BODY_PRESENT);
         write_body(header, &mut record);
-        let hash = hash(header, &record[header.len() + TRAILER_LEN..]);
+        let hash = hash(header, &Sha256::digest(&record[header.len() + TRAILER_LEN..]));
         record[header.len()..][..hash.len()].copy_from_slice(&hash);
         (record.into(), hash)
     }

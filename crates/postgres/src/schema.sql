@@ -122,11 +122,14 @@ END $$;
 CREATE FUNCTION {schema}.apply(
     owner bytea, check_keys bytea[], expected bytea[],
     put_keys bytea[], put_values bytea[], stamped boolean[], deleted bytea[], entries bytea[],
+    rewritten bigint[], rewrites bytea[],
     OUT failed bigint[], OUT first_position bigint
 ) LANGUAGE plpgsql {index_plans} SET lock_timeout = '30s' AS $$
 DECLARE
     checked record;
     deleted_key bytea;
+    rewrite bytea;
+    done integer := 0;
 BEGIN
     -- The table's type gives each schema locks of its own. Tenants that share a hash only wait.
     PERFORM pg_advisory_xact_lock(
@@ -152,12 +155,18 @@ BEGIN
     FOREACH deleted_key IN ARRAY deleted LOOP
         DELETE FROM {schema}.rows r WHERE r.tenant = owner AND r.key = deleted_key;
     END LOOP;
+    FOREACH rewrite IN ARRAY rewrites LOOP
+        done := done + 1;
+        UPDATE {schema}.feed f SET value = rewrite
+        WHERE f.tenant = owner AND f.position = rewritten[done];
+    END LOOP;
 END $$;
 
 -- Only a procedure without SET clauses may choose and end its transaction, so apply is apart.
 CREATE PROCEDURE {schema}.commit_batch(
     owner bytea, check_keys bytea[], expected bytea[],
     put_keys bytea[], put_values bytea[], stamped boolean[], deleted bytea[], entries bytea[],
+    rewritten bigint[], rewrites bytea[],
     INOUT failed bigint[], INOUT first_position bigint
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -174,7 +183,8 @@ BEGIN
         'synchronous_commit', CASE durability WHEN 'off' THEN 'on' ELSE durability END, true);
 
     applied := {schema}.apply(
-        owner, check_keys, expected, put_keys, put_values, stamped, deleted, entries);
+        owner, check_keys, expected, put_keys, put_values, stamped, deleted, entries,
+        rewritten, rewrites);
     failed := applied.failed;
     first_position := applied.first_position;
     -- The lock is released here, even if the client is never heard from again.

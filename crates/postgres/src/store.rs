@@ -72,7 +72,9 @@ impl PostgresStore {
             feed: format!("SELECT * FROM {at}.read_feed($1, $2, $3, $4, $5, $6)"),
             feed_len: format!("SELECT {at}.feed_len($1)"),
             check: format!("SELECT * FROM {at}.check_rows($1, $2, $3)"),
-            commit: format!("CALL {at}.commit_batch($1, $2, $3, $4, $5, $6, $7, $8, NULL, NULL)"),
+            commit: format!(
+                "CALL {at}.commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULL, NULL)"
+            ),
         };
         Self(Arc::new(Shared { connections, statements, schema: schema.name.clone() }))
     }
@@ -116,6 +118,8 @@ impl Store for PostgresStore {
             (&columns.stamped as _, Type::BOOL_ARRAY),
             (&columns.deleted as _, Type::BYTEA_ARRAY),
             (&columns.entries as _, Type::BYTEA_ARRAY),
+            (&columns.rewritten as _, Type::INT8_ARRAY),
+            (&columns.rewrites as _, Type::BYTEA_ARRAY),
         ];
         if batch.is_read_only() {
             return outcome(connections.read(&statements.check, &parameters[..3]).await?);
@@ -149,6 +153,8 @@ struct Columns<'a> {
     stamped: Vec<bool>,
     deleted: Vec<&'a [u8]>,
     entries: Vec<&'a [u8]>,
+    rewritten: Vec<i64>,
+    rewrites: Vec<&'a [u8]>,
 }
 
 impl<'a> Columns<'a> {
@@ -157,6 +163,8 @@ impl<'a> Columns<'a> {
             check_keys: batch.checks.iter().map(|check| &check.key[..]).collect(),
             expected: batch.checks.iter().map(|check| check.expected.as_deref()).collect(),
             entries: batch.feed.iter().map(|entry| &entry[..]).collect(),
+            rewritten: batch.rewrites.iter().map(|it| it.position.cast_signed()).collect(),
+            rewrites: batch.rewrites.iter().map(|it| &it.value[..]).collect(),
             ..Self::default()
         };
         for Write { key, change } in &batch.writes {

@@ -1,11 +1,13 @@
 //! Writing and opening a record's body. `docs/formats.md` gives each kind byte by byte.
 
+use crate::absent::{self, Fetched};
+use crate::bundle::Bundles;
 use crate::catalog::is_owned_by;
 use crate::{Payload, Record};
 use shredlog_envelope::{Envelope, EnvelopeError, Mac, NamingKey, Place, random_bytes};
 use shredlog_fence::Erased;
 use shredlog_fields::{Cut, Opened, Spliced, Tombstone, splice};
-use shredlog_journal::{BodyKind, Problem, Record as Stored};
+use shredlog_journal::{BodyKind, Problem, Record as Stored, StreamId};
 use shredlog_scopes::{Error, Opener, Pass, Permit, Scopes};
 use shredlog_tenancy::{Revision, ScopeId, Timestamp};
 use std::sync::OnceLock;
@@ -13,6 +15,8 @@ use std::sync::OnceLock;
 /// Keeps a clear body's hash from confirming a guess, once the body is dropped.
 const SALT_LEN: usize = 16;
 const TAG_LEN: usize = 16;
+
+type Life = (ScopeId, Revision);
 
 pub(crate) fn kind(is_clear: bool, has_fields: bool) -> BodyKind {
     match (is_clear, has_fields) {
@@ -52,7 +56,7 @@ fn clear_mac(naming: &NamingKey, header: &[u8], untagged: &[u8]) -> Mac {
 
 pub(crate) fn write_clear(
     naming: &NamingKey,
-    (owner, revision): (ScopeId, Revision),
+    (owner, revision): Life,
     header: &[u8],
     payload: &[u8],
     out: &mut Vec<u8>,
@@ -66,13 +70,45 @@ pub(crate) fn write_clear(
     out.extend(tag);
 }
 
-fn read_clear<'a>(naming: &NamingKey, record: &'a Stored) -> Option<(ScopeId, Revision, &'a [u8])> {
-    let (untagged, tag) = record.body().split_last_chunk::<TAG_LEN>()?;
+/// A clear body's life of its owner, and its payload. Nothing is authenticated.
+fn split_clear(record: &Stored) -> Option<(Life, &[u8])> {
+    let (untagged, _) = record.body().split_last_chunk::<TAG_LEN>()?;
     let (owner, rest) = untagged.get(SALT_LEN..)?.split_first_chunk()?;
     let (revision, payload) = rest.split_first_chunk()?;
-    let revision = Revision::new(u32::from_be_bytes(*revision))?;
-    let is_authentic = clear_mac(naming, record.header(), untagged).matches(tag);
-    is_authentic.then_some((ScopeId::from_bytes(*owner), revision, payload))
+    Some(((ScopeId::from_bytes(*owner), Revision::new(u32::from_be_bytes(*revision))?), payload))
+}
+
+fn read_clear<'a>(naming: &NamingKey, record: &'a Stored) -> Result<(Life, &'a [u8]), Error> {
+    let is_authentic = |(untagged, tag)| clear_mac(naming, record.header(), untagged).matches(tag);
+    let is_authentic = record.body().split_last_chunk::<TAG_LEN>().is_some_and(is_authentic);
+    Ok(split_clear(record).filter(|_| is_authentic).ok_or(EnvelopeError::NotAuthentic)?)
+}
+
+/// The stream that the first record of a fork names.
+pub(crate) fn parent(naming: &NamingKey, marker: &Stored) -> Result<StreamId, Error> {
+    match marker.kind() {
+        BodyKind::FORK => Ok(StreamId::new(read_clear(naming, marker)?.1)?),
+        _ => Err(Error::Damaged(marker.finding(Problem::Index))),
+    }
+}
+
+pub(crate) fn is_sealed(record: &Stored) -> bool {
+    matches!(record.kind(), BodyKind::SEALED | BodyKind::SEALED_WITH_FIELDS)
+}
+
+/// The life of its owner that a record was written in, if it has a payload in the store.
+pub(crate) fn life_of_payload(record: &Stored) -> Result<Option<Life>, Error> {
+    let life = match record.kind() {
+        _ if record.absence().is_some() => return Ok(None),
+        _ if is_sealed(record) => {
+            let envelope = Envelope::parse(record.body())?;
+            Some((envelope.scope(), envelope.revision()))
+        }
+        BodyKind::CLEAR | BodyKind::CLEAR_WITH_FIELDS => split_clear(record).map(|(life, _)| life),
+        _ => return Ok(None),
+    };
+    let life = life.filter(|(owner, _)| is_owned_by(record.stream(), *owner));
+    Ok(Some(life.ok_or(EnvelopeError::NotAuthentic)?))
 }
 
 /// What a stored record holds.
@@ -80,7 +116,10 @@ pub(crate) enum Body {
     /// A payload, with the first of its fields that is erased.
     Live(Payload, Option<Erased>),
     Erased(Erased),
+    Dropped(Timestamp),
     Closing,
+    /// The start of a fork of that stream.
+    Forking(StreamId),
 }
 
 /// A record that was opened as far as erasures allow.
@@ -88,6 +127,29 @@ pub(crate) struct Read {
     pub(crate) record: Record<Body>,
     /// The life of the owner that it was written in.
     pub(crate) revision: Revision,
+}
+
+impl Read {
+    pub(crate) fn new(
+        stored: &Stored,
+        (owner, revision): Life,
+        data: Body,
+        parties: Vec<ScopeId>,
+    ) -> Self {
+        let record = Record {
+            data,
+            seq: stored.seq(),
+            position: stored.position(),
+            time: stored.time(),
+            type_name: stored.type_name().to_owned(),
+            type_version: stored.type_version(),
+            sensitivity: stored.sensitivity(),
+            stream: stored.stream(),
+            owner,
+            parties,
+        };
+        Self { record, revision }
+    }
 }
 
 pub(crate) fn tombstone(erased: &Erased) -> Tombstone {
@@ -100,14 +162,35 @@ struct Item<'a> {
     layout: OnceLock<Vec<u8>>,
 }
 
-/// Opens each record. Every way of reading comes through here, so all give one answer.
-pub(crate) async fn open_page<'a>(
+/// Opens each record, or as many from the first on as are worth fetching from the archive at once.
+/// Every way of reading comes through here, so all give one answer.
+pub(crate) async fn open_page(
     scopes: &Scopes,
-    mut opener: Opener,
-    page: impl Iterator<Item = &'a Stored>,
+    (opener, bundles): (&mut Opener, &mut Bundles),
+    page: Vec<&Stored>,
+) -> Result<Vec<Result<Read, Error>>, Error> {
+    if page.iter().all(|record| record.absence().is_none()) {
+        return open_whole(scopes, opener, page).await;
+    }
+    let fetched = Box::pin(absent::fetch(scopes, (opener, bundles), page)).await?;
+    let whole = fetched
+        .iter()
+        .filter_map(|it| if let Fetched::Whole(it) = it { Some(&**it) } else { None });
+    let mut opened = open_whole(scopes, opener, whole.collect()).await?.into_iter();
+    let answer = |fetched| match fetched {
+        Fetched::Whole(_) => opened.next().expect("one answer for each record"),
+        Fetched::Answered(answer) => *answer,
+    };
+    Ok(fetched.into_iter().map(answer).collect())
+}
+
+async fn open_whole(
+    scopes: &Scopes,
+    opener: &mut Opener,
+    page: Vec<&Stored>,
 ) -> Result<Vec<Result<Read, Error>>, Error> {
     let items: Vec<Item<'_>> =
-        page.map(|stored| Item { stored, layout: OnceLock::new() }).collect();
+        page.into_iter().map(|stored| Item { stored, layout: OnceLock::new() }).collect();
     let attempt = |pass: &mut Pass<'_>, item: &Item<'_>| {
         let read = open(scopes.naming(), pass, item).transpose()?;
         // What opened is authentic. Anything else must be shown to be as it was written, or damage
@@ -124,7 +207,7 @@ pub(crate) async fn open_page<'a>(
 fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Option<Read>, Error> {
     let (stored, mut parties) = (item.stored, Vec::new());
     let whole = |bytes| Some(Body::Live(Payload(Spliced { bytes, erased: Vec::new() }), None));
-    let (owner, revision, body) = match stored.kind() {
+    let (life, body) = match stored.kind() {
         kind @ (BodyKind::SEALED | BodyKind::SEALED_WITH_FIELDS) => {
             let envelope = Envelope::parse(stored.body())?;
             if !is_owned_by(stored.stream(), envelope.scope()) {
@@ -142,33 +225,24 @@ fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Opti
                     Some(Err(error)) => return Err(error),
                 },
             };
-            (envelope.scope(), envelope.revision(), body)
+            ((envelope.scope(), envelope.revision()), body)
         }
-        kind @ (BodyKind::CLEAR | BodyKind::CLEAR_WITH_FIELDS | BodyKind::CLOSING) => {
-            let (owner, revision, payload) =
-                read_clear(naming, stored).ok_or(EnvelopeError::NotAuthentic)?;
+        kind @ (BodyKind::CLEAR
+        | BodyKind::CLEAR_WITH_FIELDS
+        | BodyKind::CLOSING
+        | BodyKind::FORK) => {
+            let (life, payload) = read_clear(naming, stored)?;
             let body = match kind {
                 BodyKind::CLEAR => whole(payload.to_vec()),
                 BodyKind::CLOSING => Some(Body::Closing),
+                BodyKind::FORK => Some(Body::Forking(StreamId::new(payload)?)),
                 _ => open_fields(pass, stored, payload, &mut parties)?,
             };
-            (owner, revision, body)
+            (life, body)
         }
         _ => return Err(Error::Damaged(stored.finding(Problem::Unreadable))),
     };
-    let record = |data| Record {
-        data,
-        seq: stored.seq(),
-        position: stored.position(),
-        time: stored.time(),
-        type_name: stored.type_name().to_owned(),
-        type_version: stored.type_version(),
-        sensitivity: stored.sensitivity(),
-        stream: stored.stream(),
-        owner,
-        parties,
-    };
-    Ok(body.map(record).map(|record| Read { record, revision }))
+    Ok(body.map(|body| Read::new(stored, life, body, parties)))
 }
 
 fn open_fields(

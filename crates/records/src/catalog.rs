@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use shredlog_envelope::{Envelope, Place};
 use shredlog_journal::{Head, Sensitivity, StreamId};
 use shredlog_scopes::rows::{self, tag};
-use shredlog_scopes::{Error, Named, Permit, Scopes};
+use shredlog_scopes::{Error, Located, Named, Permit, Scopes};
 use shredlog_store::row::{self, FormatError};
 use shredlog_store::{Key, KeyRange, Row, Txn};
-use shredlog_tenancy::{Name, Revision, Scope, ScopeId};
+use shredlog_tenancy::{Name, Revision, ScopeId};
 
 /// A stream's id starts with this much of its owner's, so that one scan finds an owner's streams.
 const OWNER_PREFIX_LEN: usize = 8;
@@ -41,7 +41,11 @@ impl Location {
     fn new(scopes: &Scopes, owner: ScopeId, name: &Name) -> Self {
         let mac = scopes.naming().mac("stream").with(owner.as_bytes()).with(name.as_str());
         let id = [owner_prefix(&owner), &mac.finish::<12>()].concat();
-        Self { row: rows::key(tag::STREAM, &[&id]), id: StreamId::new(id).expect("20 bytes") }
+        Self::of(StreamId::new(id).expect("20 bytes"))
+    }
+
+    pub(crate) fn of(id: StreamId) -> Self {
+        Self { row: rows::key(tag::STREAM, &[id.as_bytes()]), id }
     }
 }
 
@@ -59,10 +63,7 @@ impl Address {
     }
 
     /// Finds the stream, with its head and its owner's row, in one round trip if it has no alias.
-    pub(crate) async fn locate(
-        &self,
-        scopes: &Scopes,
-    ) -> Result<(shredlog_scopes::Located, Location, Head), Error> {
+    pub(crate) async fn locate(&self, scopes: &Scopes) -> Result<(Located, Location, Head), Error> {
         let owner = std::slice::from_ref(&self.owner);
         let (mut owner, mut head) =
             scopes.locate_with(owner, vec![Head::key(self.direct.id)]).await?;
@@ -80,6 +81,10 @@ pub(crate) struct StreamRow<'a> {
     pub(crate) is_clear: bool,
     pub(crate) is_closed: bool,
     pub(crate) ceiling: Option<Sensitivity>,
+    /// The last record that a fork shares, or 0.
+    pub(crate) shared_through: u64,
+    /// The first record that was dropped.
+    pub(crate) dropped_from: Option<u64>,
     /// The life of the owner that `sealed_name` is sealed under.
     pub(crate) revision: Revision,
     pub(crate) sealed_name: &'a [u8],
@@ -88,6 +93,28 @@ pub(crate) struct StreamRow<'a> {
 impl<'a> StreamRow<'a> {
     pub(crate) fn decode(stored: Option<&'a [u8]>) -> Result<Option<Self>, Error> {
         Ok(stored.map(|stored| row::decode("a stream's row", stored)).transpose()?)
+    }
+
+    /// Changes the row at `key`, which the transaction has seen to exist.
+    pub(crate) fn update<T>(
+        txn: &mut Txn,
+        key: &Key,
+        change: impl FnOnce(&mut StreamRow<'_>) -> T,
+    ) -> Result<T, Error> {
+        let mut row =
+            StreamRow::decode(txn.get(key))?.ok_or(FormatError::Unreadable("a stream's row"))?;
+        let answer = change(&mut row);
+        txn.put(key.clone(), row::encode(&row));
+        Ok(answer)
+    }
+
+    /// The writer's own declaration decides, so no stored byte can make it write plaintext.
+    pub(crate) fn check_is(&self, is_clear: bool) -> Result<(), Error> {
+        let (was, is) = if is_clear { ("sealed", "clear") } else { ("clear", "sealed") };
+        match self.is_clear == is_clear {
+            true => Ok(()),
+            false => Err(Error::Refused(format!("the stream is {was}, and takes no {is} record"))),
+        }
     }
 
     /// Whether a stream with this row, or with none, takes such a record.
@@ -100,11 +127,7 @@ impl<'a> StreamRow<'a> {
         if row.is_some_and(|row| row.is_closed) {
             return Err(Error::Closed);
         }
-        // The writer's own declaration decides, so no stored byte can make it write plaintext.
-        if row.is_some_and(|row| row.is_clear != is_clear) {
-            let (was, is) = if is_clear { ("sealed", "clear") } else { ("clear", "sealed") };
-            return Err(Error::Refused(format!("the stream is {was}, and takes no {is} record")));
-        }
+        row.map_or(Ok(()), |row| row.check_is(is_clear))?;
         match ceiling.into_iter().chain(row.and_then(|row| row.ceiling)).min() {
             Some(ceiling) if sensitivity > ceiling => {
                 Err(Error::AboveCeiling { sensitivity, ceiling })
@@ -127,7 +150,15 @@ pub(crate) fn enrol(
     }
     let place = Place::new("stream", &location.row);
     let sealed_name = &owner.key().cipher().seal(place, name.as_str().as_bytes());
-    let new = StreamRow { is_clear, is_closed: false, ceiling: None, revision, sealed_name };
+    let new = StreamRow {
+        is_clear,
+        is_closed: false,
+        ceiling: None,
+        shared_through: 0,
+        dropped_from: None,
+        revision,
+        sealed_name,
+    };
     let stored = row::encode(&StreamRow { revision, sealed_name, ..known.unwrap_or(new) });
     if known.is_none() {
         owner.count(txn, |state| match is_clear {
@@ -153,24 +184,51 @@ pub struct StreamInfo {
     pub is_clear: bool,
     /// Whether it was closed.
     pub is_closed: bool,
+    /// For a fork, the last record that it shares with the stream that it was forked from.
+    pub forked_at: Option<u64>,
     /// Its own ceiling.
     pub ceiling: Option<Sensitivity>,
 }
 
-/// The streams that `owner` has, by name.
-pub async fn streams_of(scopes: &Scopes, owner: &Scope) -> Result<Vec<StreamInfo>, Error> {
-    let owner = scopes.locate_one(owner).await?;
-    let mut range = KeyRange::prefix(&rows::key(tag::STREAM, &[owner_prefix(&owner.id)]));
-    let (owner_id, mut opener, mut streams) =
-        (owner.id, scopes.opener().knowing(owner), Vec::new());
-    while let page @ [_, ..] = &scopes.view().next_page(&mut range).await?[..] {
-        let mut rows = Vec::with_capacity(page.len());
-        for Row { key, value } in page {
-            let row = StreamRow::decode(Some(value))?.expect("a value was given");
-            let name = Envelope::parse(row.sealed_name)?;
-            if name.scope() == owner_id {
-                rows.push((key, StreamId::new(&key[1..])?, row, name));
+/// Lists the rows of one owner's streams. It needs no key.
+pub(crate) struct StreamRows<'a> {
+    scopes: &'a Scopes,
+    owner: ScopeId,
+    range: KeyRange,
+}
+
+impl<'a> StreamRows<'a> {
+    pub(crate) fn of(scopes: &'a Scopes, owner: ScopeId) -> Self {
+        let range = KeyRange::prefix(&rows::key(tag::STREAM, &[owner_prefix(&owner)]));
+        Self { scopes, owner, range }
+    }
+
+    pub(crate) async fn next_page(&mut self) -> Result<Option<Vec<(StreamId, Row)>>, Error> {
+        let (rows, mut own) = (self.scopes.view().next_page(&mut self.range).await?, Vec::new());
+        for row in &rows {
+            if owner_in(&row.value)? == self.owner {
+                own.push((StreamId::new(&row.key[1..])?, row.clone()));
             }
+        }
+        Ok((!rows.is_empty()).then_some(own))
+    }
+}
+
+/// The scope that owns the stream with this row.
+pub(crate) fn owner_in(stored: &[u8]) -> Result<ScopeId, Error> {
+    let row = StreamRow::decode(Some(stored))?.expect("a value was given");
+    Ok(Envelope::parse(row.sealed_name)?.scope())
+}
+
+/// The streams that `owner` has, by name.
+pub async fn streams_of(scopes: &Scopes, owner: Located) -> Result<Vec<StreamInfo>, Error> {
+    let (mut stored, mut streams) = (StreamRows::of(scopes, owner.id), Vec::new());
+    let mut opener = scopes.opener().knowing(owner);
+    while let Some(page) = stored.next_page().await? {
+        let mut rows = Vec::with_capacity(page.len());
+        for (id, Row { key, value }) in &page {
+            let row = StreamRow::decode(Some(value))?.expect("a value was given");
+            rows.push((key, *id, row, Envelope::parse(row.sealed_name)?));
         }
         let heads: Vec<Key> = rows.iter().map(|(_, id, ..)| Head::key(*id)).collect();
         let heads = scopes.view().get(&heads).await?;
@@ -184,8 +242,9 @@ pub async fn streams_of(scopes: &Scopes, owner: &Scope) -> Result<Vec<StreamInfo
                 Err(error) => return Err(error),
             };
             let StreamRow { is_clear, is_closed, ceiling, .. } = row;
-            let version = Head::decode(head.as_deref())?.version();
-            streams.push(StreamInfo { id, name, version, is_clear, is_closed, ceiling });
+            let head = Head::decode(head.as_deref())?;
+            let (version, forked_at) = (head.version(), head.forked_at());
+            streams.push(StreamInfo { id, name, version, is_clear, is_closed, forked_at, ceiling });
         }
     }
     streams.sort_by(|a, b| a.name.cmp(&b.name));

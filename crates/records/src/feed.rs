@@ -1,8 +1,10 @@
 use crate::body::{self, Body, Read};
+use crate::bundle::Bundles;
 use crate::{Payload, Record, reader};
 use shredlog_fields::Personal;
-use shredlog_journal::{FeedCursor, Record as Stored};
+use shredlog_journal::{FeedCursor, Record as Stored, StreamId};
 use shredlog_scopes::{Error, LedgerEntry, Scopes};
+use std::ops::Range;
 
 /// One entry of a tenant's feed.
 #[derive(Clone, Debug)]
@@ -12,6 +14,8 @@ pub enum FeedItem {
     Record(Record<Personal<Payload>>),
     /// A stream was closed.
     Closed(Record<()>),
+    /// A stream was forked from this one, after the record with the same number.
+    Forked(Record<StreamId>),
     /// An erasure, or another act of the ledger.
     Act(Box<LedgerEntry>),
 }
@@ -22,6 +26,7 @@ impl FeedItem {
         match self {
             Self::Record(record) => record.position,
             Self::Closed(record) => record.position,
+            Self::Forked(record) => record.position,
             Self::Act(entry) => entry.position(),
         }
     }
@@ -36,6 +41,7 @@ pub struct Feed {
     scopes: Scopes,
     cursor: FeedCursor,
     pending: Vec<Stored>,
+    bundles: Bundles,
     is_strict: bool,
 }
 
@@ -43,7 +49,8 @@ impl Feed {
     /// The feed from its start.
     pub fn new(scopes: &Scopes) -> Self {
         let cursor = scopes.journal().feed().without_hash_checks();
-        Self { scopes: scopes.clone(), cursor, pending: Vec::new(), is_strict: false }
+        let (pending, bundles) = Default::default();
+        Self { scopes: scopes.clone(), cursor, pending, bundles, is_strict: false }
     }
 
     /// Starts at `position`.
@@ -61,20 +68,44 @@ impl Feed {
         if self.pending.is_empty() {
             self.pending = self.cursor.next_page().await?;
         }
-        let records: Vec<_> = self.pending.iter().filter(|it| !LedgerEntry::holds(it)).collect();
-        let opened = body::open_page(&self.scopes, self.scopes.opener(), records.into_iter());
-        let (mut opened, key) = (opened.await?.into_iter(), self.scopes.public_key());
+        self.open_pending().await
+    }
+
+    /// The entries at these positions, as far as the feed has them, about 1 MiB at a time. `positions`
+    /// then lacks those that were given. It is apart from [`next_page`](Self::next_page).
+    pub async fn take_page(
+        scopes: &Scopes,
+        positions: &mut Vec<Range<u64>>,
+    ) -> Result<Vec<FeedItem>, Error> {
+        let mut feed = Self::new(scopes);
+        feed.pending = scopes.journal().take_page(&mut positions.clone()).await?;
+        let items = feed.open_pending().await?;
+        let next = items.last().map_or(u64::MAX, |last| last.position() + 1);
+        positions.iter_mut().for_each(|run| run.start = run.start.max(next));
+        positions.retain(|run| run.start < run.end);
+        Ok(items)
+    }
+
+    async fn open_pending(&mut self) -> Result<Vec<FeedItem>, Error> {
+        let records = self.pending.iter().filter(|it| !LedgerEntry::holds(it)).collect();
+        let sources = (&mut self.scopes.opener(), &mut self.bundles);
+        let mut opened = body::open_page(&self.scopes, sources, records).await?.into_iter();
+        let key = self.scopes.public_key();
         let item = |stored: &Stored| match LedgerEntry::holds(stored) {
-            true => Ok(Some(FeedItem::Act(LedgerEntry::verify(stored, &key)?.into()))),
-            false => self.item(opened.next().expect("one answer for each record")?),
+            true => {
+                Some(LedgerEntry::verify(stored, &key).map(|it| Some(FeedItem::Act(it.into()))))
+            }
+            false => Some(opened.next()?.and_then(|read| self.item(read))),
         };
-        let items: Vec<_> = self.pending.iter().map(item).collect();
+        let items: Vec<_> = self.pending.iter().map_while(item).collect();
         body::take_good(&mut self.pending, items.into_iter())
     }
 
     fn item(&self, Read { record, .. }: Read) -> Result<Option<FeedItem>, Error> {
-        if matches!(record.data, Body::Closing) {
-            return Ok(Some(FeedItem::Closed(record.map(drop))));
+        match record.data {
+            Body::Closing => return Ok(Some(FeedItem::Closed(record.map(drop)))),
+            Body::Forking(parent) => return Ok(Some(FeedItem::Forked(record.map(|_| parent)))),
+            _ => {}
         }
         let record = match self.is_strict {
             true => reader::strict(record)?.map(|record| record.map(Personal::Present)),

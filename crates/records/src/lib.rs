@@ -1,20 +1,33 @@
 #![doc = include_str!("../README.md")]
 
+mod absent;
+mod archive;
 mod batch;
 mod body;
+mod bundle;
 mod catalog;
 mod columns;
+mod compact;
 mod feed;
+mod fold;
+mod fork;
 mod import;
+mod mover;
 mod reader;
+mod reclaim;
 mod record;
+mod snapshot;
 mod stream;
 
+pub use archive::{Archive, Archived, ArchivedList};
 pub use batch::Batch;
 pub use catalog::{StreamInfo, streams_of};
 pub use columns::Columns;
+pub use compact::Compacted;
 pub use feed::{Feed, FeedItem};
+pub use fold::{Fold, Folded, Folding};
 pub use import::{Import, ImportRow, Imported, Progress};
 pub use reader::Reader;
+pub use reclaim::{ReclaimedRecords, reclaim};
 pub use record::{Content, Input, Payload, Record};
 pub use stream::Stream;

@@ -1,8 +1,10 @@
 use crate::body::{self, Body, Read};
+use crate::bundle::Bundles;
 use crate::catalog::Address;
-use crate::{Content, Record};
+use crate::fold::SeenKeys;
+use crate::{Content, Record, fork};
 use futures_util::stream::{self, Stream};
-use shredlog_fields::Personal;
+use shredlog_fields::{Personal, Tombstone};
 use shredlog_journal::{Direction, Record as Stored, StreamCursor};
 use shredlog_scopes::{Error, Opener, Scopes};
 use shredlog_tenancy::{InvalidName, Revision};
@@ -31,14 +33,19 @@ struct Source {
     is_tolerant: bool,
     skips_earlier_lives: bool,
     first_revision: Revision,
-    cursor: Option<StreamCursor>,
+    /// The next to read is last. A fork has several.
+    cursors: Option<Vec<StreamCursor>>,
+    version: u64,
+    bundles: Bundles,
+    seen_keys: Option<SeenKeys>,
     pending: Vec<Stored>,
 }
 
 pub(crate) fn strict<T: Content>(record: Record<Body>) -> Result<Option<Record<T>>, Error> {
     let (record, body) = split(record);
     let data = match body {
-        Body::Closing => return Ok(None),
+        Body::Closing | Body::Forking(_) => return Ok(None),
+        Body::Dropped(at) => return Err(Error::Dropped { at }),
         Body::Erased(erased) => return Err(erased.into()),
         Body::Live(_, Some(erased)) if !T::SHOWS_ERASED_FIELDS => return Err(erased.into()),
         Body::Live(payload, _) => T::from_payload(payload, &record.type_name, record.type_version)?,
@@ -51,7 +58,10 @@ pub(crate) fn tolerant<T: Content>(
 ) -> Result<Option<Record<Personal<T>>>, Error> {
     let (record, body) = split(record);
     let data = match body {
-        Body::Closing => return Ok(None),
+        Body::Closing | Body::Forking(_) => return Ok(None),
+        Body::Dropped(at) => {
+            Personal::Erased(Tombstone { at, reason: "dropped by a compaction".into() })
+        }
         Body::Erased(erased) => Personal::Erased(body::tombstone(&erased)),
         Body::Live(payload, _) => {
             Personal::Present(T::from_payload(payload, &record.type_name, record.type_version)?)
@@ -75,7 +85,10 @@ impl<T: Content> Reader<T> {
             is_tolerant: false,
             skips_earlier_lives: false,
             first_revision: Revision::FIRST,
-            cursor: None,
+            cursors: None,
+            version: 0,
+            bundles: Bundles::default(),
+            seen_keys: None,
             pending: Vec::new(),
         };
         Self { source, convert: strict, ready: VecDeque::new() }
@@ -105,6 +118,16 @@ impl<T> Reader<T> {
     pub fn current_revision(mut self) -> Self {
         self.source.skips_earlier_lives = true;
         self
+    }
+
+    pub(crate) fn noting_keys(mut self, so_far: SeenKeys) -> Self {
+        self.source.seen_keys = Some(so_far);
+        self
+    }
+
+    /// The stream's version when the reading began, and the keys that were noted.
+    pub(crate) fn finish(self) -> (u64, SeenKeys) {
+        (self.source.version, self.source.seen_keys.unwrap_or_default())
     }
 
     /// The next record, or `None` at the end. Records are opened a page at a time.
@@ -167,14 +190,20 @@ impl<T> Reader<T> {
 impl Source {
     /// Opens the pending records, after fetching more if there are none.
     async fn open_next(&mut self) -> Result<Vec<Result<Read, Error>>, Error> {
-        let opener = match self.cursor {
+        let mut opener = match self.cursors {
             Some(_) => self.scopes.opener(),
             None => self.start().await?,
         };
-        if let Some(cursor) = self.cursor.as_mut().filter(|_| self.pending.is_empty()) {
+        while let Some(cursors) = self.cursors.as_mut().filter(|_| self.pending.is_empty())
+            && let Some(cursor) = cursors.last_mut()
+        {
             self.pending = cursor.next_page().await?;
+            cursors.pop_if(|_| self.pending.is_empty());
         }
-        body::open_page(&self.scopes, opener, self.pending.iter()).await
+        let (sources, page) = ((&mut opener, &mut self.bundles), self.pending.iter().collect());
+        let opened = body::open_page(&self.scopes, sources, page).await;
+        self.seen_keys.iter_mut().for_each(|seen| seen.add(&opener));
+        opened
     }
 
     async fn start(&mut self) -> Result<Opener, Error> {
@@ -188,10 +217,16 @@ impl Source {
             }
             self.first_revision = fence.revision();
         }
-        let view = self.scopes.view().clone();
-        let cursor = StreamCursor::new(view, location.id, head, self.direction);
-        let cursor = cursor.without_hash_checks();
-        self.cursor = Some(self.from.into_iter().fold(cursor, StreamCursor::from));
+        self.version = head.version();
+        let mut segments = fork::segments(&self.scopes, location.id, head).await?;
+        if self.direction == Direction::Backward {
+            segments.reverse();
+        }
+        let cursor = |segment: fork::Segment| {
+            let cursor = segment.cursor(&self.scopes, self.direction).without_hash_checks();
+            self.from.into_iter().fold(cursor, StreamCursor::from)
+        };
+        self.cursors = Some(segments.into_iter().map(cursor).collect());
         Ok(opener)
     }
 }

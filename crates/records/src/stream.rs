@@ -109,13 +109,17 @@ impl<T: Content> Stream<T> {
             let reads = vec![location.row.clone()];
             let plan = move |txn: &mut Txn, permits: &[Permit], _| {
                 catalog::enrol(txn, &permits[0], (&location, &address.name), is_clear)?;
-                let row = StreamRow::decode(txn.get(&location.row))?.expect("it was just enrolled");
-                txn.put(location.row.clone(), row::encode(&StreamRow { ceiling, ..row }));
-                Ok(())
+                StreamRow::update(txn, &location.row, |row| row.ceiling = ceiling)
             };
             Ok(Write { reads, resend: Resend::Once, plan })
         };
         self.scopes.write(std::slice::from_ref(&address.owner), prepare).await.map(drop)
+    }
+
+    /// A handle like this one to another stream of the same owner.
+    pub(crate) fn sibling(&self, name: impl fmt::Display) -> Result<Self, Error> {
+        let address = Address::new(&self.scopes, self.address()?.owner.clone(), Name::new(name)?);
+        Ok(Self { address: Ok(address.into()), ..self.clone() })
     }
 
     pub(crate) fn address(&self) -> Result<&Arc<Address>, Error> {

@@ -53,6 +53,13 @@ pub(crate) fn apply(
         end.insert_before(position, &entry[..])?;
     }
     end.close()?;
+    // Only a removal merges pages, so entries that shrink in place would each keep their room.
+    for entry in &batch.rewrites {
+        feed.remove(entry.position)?;
+    }
+    for entry in &batch.rewrites {
+        feed.insert(entry.position, &entry.value[..])?;
+    }
 
     for write in &batch.writes {
         match write.change.value_at(first_position) {

@@ -2,8 +2,8 @@
 
 use crate::redo::{self, RedoLog};
 use redb::{
-    Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction,
-    ReadableDatabase,
+    Builder, CompactionError, CompactionMode, ConcurrencyMode, Database, DatabaseError,
+    ReadOnlyDatabase, ReadTransaction, ReadableDatabase,
 };
 use shredlog_store::{BackendError, BackendErrorKind};
 use std::fmt;
@@ -171,6 +171,27 @@ impl DatabaseFile {
                 }
                 result => return result,
             }
+        }
+    }
+
+    /// Compacting needs the only handle, so calls that come meanwhile wait to open the file again.
+    pub(crate) fn shrink(&self) -> Result<(), BackendError> {
+        let busy = || {
+            let path = self.path.display();
+            BackendError::unavailable(format_args!("cannot shrink {path} while it is in use"))
+        };
+        let writer = self.writable()?;
+        let _opening = lock(&self.opening);
+        lock(&self.handle).take();
+        let mut writer = Arc::try_unwrap(writer).map_err(|shared| {
+            *lock(&self.handle) = Some(Handle::Writable(shared));
+            busy()
+        })?;
+        let compacted = writer.database.compact(CompactionMode::Balanced);
+        *lock(&self.handle) = Some(Handle::Writable(writer.into()));
+        match compacted {
+            Err(CompactionError::TransactionInProgress) => Err(busy()),
+            compacted => compacted.map(drop).map_err(|error| self.fail(error)),
         }
     }
 

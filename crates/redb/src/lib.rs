@@ -58,6 +58,10 @@ impl Store for RedbStore {
         self.0.off_thread(move |file| commit::commit(file, tenant.as_str(), &batch)).await
     }
 
+    async fn shrink(&self) -> Result<(), BackendError> {
+        self.0.off_thread(DatabaseFile::shrink).await
+    }
+
     async fn close(&self) -> Result<(), BackendError> {
         self.0.off_thread(DatabaseFile::close).await
     }

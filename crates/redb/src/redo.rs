@@ -13,7 +13,7 @@ use redb::{
     WriteTransaction,
 };
 use serde::{Deserialize, Serialize};
-use shredlog_store::{Batch, Bytes, Change, Key, Write};
+use shredlog_store::{Batch, Bytes, Change, FeedEntry, Key, Write};
 use std::borrow::Cow;
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Write as _};
@@ -37,6 +37,7 @@ struct Frame<'a> {
     feed: Cow<'a, [Bytes]>,
     /// Each row with its new value, or with none if it is removed.
     rows: Vec<(Key, Option<Bytes>)>,
+    rewrites: Vec<(u64, Bytes)>,
 }
 
 pub(crate) struct RedoLog {
@@ -141,6 +142,7 @@ impl<'a> Frame<'a> {
             tenant,
             feed: (&batch.feed).into(),
             rows: batch.writes.iter().map(row).collect(),
+            rewrites: batch.rewrites.iter().map(|it| (it.position, it.value.clone())).collect(),
         }
     }
 
@@ -171,6 +173,8 @@ impl<'a> Frame<'a> {
             change: value.map_or(Change::Delete, Change::Put),
         };
         let writes = self.rows.into_iter().map(write).collect();
-        Batch { checks: Vec::new(), writes, feed: self.feed.into_owned() }
+        let entry = |(position, value)| FeedEntry { position, value };
+        let rewrites = self.rewrites.into_iter().map(entry).collect();
+        Batch { checks: Vec::new(), writes, feed: self.feed.into_owned(), rewrites }
     }
 }

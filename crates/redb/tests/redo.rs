@@ -21,7 +21,7 @@ async fn push(store: &RedbStore, number: u64, len: usize) {
     let write = |number: u64, change| Write { key: number.to_string().into(), change };
     let writes =
         vec![write(number - 1, Change::Delete), write(number, Change::PutStamped("".into()))];
-    let batch = Batch { feed: vec![Bytes::from(vec![7; len])], writes, checks: Vec::new() };
+    let batch = Batch { feed: vec![Bytes::from(vec![7; len])], writes, ..Batch::default() };
     store.commit(&tenant(), batch).await.unwrap();
 }
 

@@ -22,12 +22,14 @@ pub struct Rule {
 }
 
 /// What happens to a scope that is due.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Action {
     /// Its keys are destroyed.
     Erase,
+    /// Its records are copied to the archive, and then deleted from the store.
+    Archive,
 }
 
 /// When a rule's periods start.
@@ -44,6 +46,11 @@ impl Rule {
     /// Erases closed scopes of `kind` once `older_than` has passed.
     pub fn erase(kind: Kind, older_than: Period, since: Since) -> Self {
         Self { kind, action: Action::Erase, older_than, since, minimum: None }
+    }
+
+    /// Archives closed scopes of `kind` once `older_than` has passed.
+    pub fn archive(kind: Kind, older_than: Period, since: Since) -> Self {
+        Self { action: Action::Archive, ..Self::erase(kind, older_than, since) }
     }
 
     /// Also keeps them for at least this long.
@@ -68,19 +75,21 @@ pub struct Facts<'a> {
     pub opened_at: Timestamp,
     /// When it was closed, unless it is open.
     pub closed_at: Option<Timestamp>,
+    /// Whether it was archived since then.
+    pub is_archived: bool,
 }
 
 /// What the rules say of one scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// No rule names its kind.
+    /// No rule names its kind, or none has anything left to do.
     NoRule,
     /// It is open, and only a closed scope is ever due.
     Open,
-    /// It will be due then.
-    DueAt(Timestamp),
-    /// It is due.
-    Due,
+    /// This will be due then.
+    DueAt(Action, Timestamp),
+    /// This is due.
+    Due(Action),
 }
 
 /// Why a scope may not be erased yet.
@@ -95,15 +104,16 @@ pub enum MustKeep {
     Until(Timestamp),
 }
 
-/// Two rules name one kind.
+/// Two rules name one kind and one action.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("there are two retention rules for the kind {0}; keep one")]
+#[error("there are two retention rules with one action for the kind {0}; keep one")]
 pub struct DuplicateRule(pub Kind);
 
-/// The rules, one for each kind at most, and the kinds that must be closed before they are erased.
+/// The rules, one for each kind and action at most, and the kinds that must be closed before they are
+/// erased.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
-    rules: BTreeMap<Kind, Rule>,
+    rules: BTreeMap<Kind, BTreeMap<Action, Rule>>,
     must_close: Vec<Kind>,
 }
 
@@ -119,7 +129,9 @@ impl Policy {
     pub fn new(rules: impl IntoIterator<Item = Rule>) -> Result<Self, DuplicateRule> {
         let mut policy = Self::default();
         for rule in rules {
-            if let Some(earlier) = policy.rules.insert(rule.kind.clone(), rule) {
+            if let Some(earlier) =
+                policy.rules.entry(rule.kind.clone()).or_default().insert(rule.action, rule)
+            {
                 return Err(DuplicateRule(earlier.kind));
             }
         }
@@ -133,17 +145,31 @@ impl Policy {
 
     /// The rules, by kind.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.rules.values()
+        self.rules.values().flat_map(BTreeMap::values)
     }
 
-    /// Whether the scope is due at `now`. It never is before its minimum has passed.
+    fn rules_for(&self, kind: &Kind) -> impl Iterator<Item = &Rule> {
+        self.rules.get(kind).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// What is due at `now`, or else what falls due next. An erasure is never due before the
+    /// minimum has passed, and one that is due makes archiving pointless.
     pub fn verdict(&self, facts: Facts<'_>, now: Timestamp) -> Verdict {
-        let Some(rule) = self.rules.get(facts.kind) else { return Verdict::NoRule };
-        let periods = rule.minimum.into_iter().chain([rule.older_than]);
-        match facts.closed_at.and(periods.filter_map(|period| rule.end_of(period, facts)).max()) {
-            None => Verdict::Open,
-            Some(due_at) if due_at <= now => Verdict::Due,
-            Some(due_at) => Verdict::DueAt(due_at),
+        let due_at = |rule: &Rule| {
+            let window = facts.closed_at.and(rule.end_of(rule.older_than, facts))?;
+            Some(match (rule.action, self.minimum(facts, window)) {
+                (Action::Erase, Some(MustKeep::Until(minimum))) => minimum,
+                _ => window,
+            })
+        };
+        let rules = self.rules_for(facts.kind);
+        let rules = rules.filter(|rule| !(rule.action == Action::Archive && facts.is_archived));
+        let next = rules.map(|rule| (due_at(rule).map(|at| at.max(now)), rule.action)).min();
+        match next {
+            None => Verdict::NoRule,
+            Some((None, _)) => Verdict::Open,
+            Some((Some(at), action)) if at == now => Verdict::Due(action),
+            Some((Some(at), action)) => Verdict::DueAt(action, at),
         }
     }
 
@@ -157,8 +183,8 @@ impl Policy {
 
     /// Like [`must_keep`](Self::must_keep), for the minimum alone. It also protects parts of a scope.
     pub fn minimum(&self, facts: Facts<'_>, now: Timestamp) -> Option<MustKeep> {
-        let rule = self.rules.get(facts.kind)?;
-        match rule.end_of(rule.minimum?, facts) {
+        let ends = self.rules_for(facts.kind).filter_map(|it| Some(it.end_of(it.minimum?, facts)));
+        match ends.max_by_key(|end| end.unwrap_or(Timestamp::MAX))? {
             None => Some(MustKeep::WhileOpen),
             Some(until) => (now < until).then_some(MustKeep::Until(until)),
         }

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use shredlog_retention::{Facts, MustKeep, Policy, Rule, Since, Verdict};
+use shredlog_retention::{Action, Facts, MustKeep, Policy, Rule, Since, Verdict};
 use shredlog_tenancy::{Kind, Period, Timestamp};
 use std::time::Duration;
 
@@ -32,13 +32,13 @@ proptest! {
     ) {
         let kind = &Kind::subject();
         let policy = Policy::new([Rule::erase(kind.clone(), window, since).at_least(minimum)])?;
-        let facts = Facts { kind, opened_at, closed_at: Some(closed_at) };
+        let facts = Facts { kind, opened_at, closed_at: Some(closed_at), is_archived: false };
         let start = if since == Since::Opening { opened_at } else { closed_at };
         let (due_at, until) = (window.after(start).max(minimum.after(start)), minimum.after(start));
         let just_before = |at: Timestamp| at - Duration::from_nanos(1);
 
-        prop_assert_eq!(policy.verdict(facts, just_before(due_at)), Verdict::DueAt(due_at));
-        prop_assert_eq!(policy.verdict(facts, due_at), Verdict::Due);
+        prop_assert_eq!(policy.verdict(facts, just_before(due_at)), Verdict::DueAt(Action::Erase, due_at));
+        prop_assert_eq!(policy.verdict(facts, due_at), Verdict::Due(Action::Erase));
         prop_assert_eq!(policy.must_keep(facts, just_before(until)), Some(MustKeep::Until(until)));
         prop_assert_eq!(policy.must_keep(facts, until), None);
         prop_assert_eq!(policy.verdict(Facts { closed_at: None, ..facts }, Timestamp::MAX), Verdict::Open);
@@ -54,14 +54,29 @@ proptest! {
 #[test]
 fn era_8_a_case_must_be_closed_unless_the_policy_says_otherwise() {
     let (case, now) = (&Kind::new("case").unwrap(), Timestamp::UNIX_EPOCH);
-    let open = Facts { kind: case, opened_at: now, closed_at: None };
+    let open = Facts { kind: case, opened_at: now, closed_at: None, is_archived: false };
     assert_eq!(Policy::default().must_keep(open, now), Some(MustKeep::WhileOpen));
     assert_eq!(Policy::default().must_close([]).must_keep(open, now), None);
     assert_eq!(Policy::default().verdict(open, now), Verdict::NoRule);
 }
 
 #[test]
-fn two_rules_for_one_kind_are_refused() {
+fn ret_2_a_scope_is_archived_once_and_erased_later() {
+    let (kind, at) = (&Kind::subject(), |year| format!("{year}-01-01T00:00:00Z").parse().unwrap());
+    let archive = Rule::archive(kind.clone(), "1y".parse().unwrap(), Since::Closing);
+    let erase = Rule::erase(kind.clone(), "7y".parse().unwrap(), Since::Closing);
+    let policy = Policy::new([archive.at_least("8y".parse().unwrap()), erase]).unwrap();
+    let closed = Facts { kind, opened_at: at(2000), closed_at: Some(at(2010)), is_archived: false };
+    let archived = Facts { is_archived: true, ..closed };
+
+    assert_eq!(policy.verdict(closed, at(2010)), Verdict::DueAt(Action::Archive, at(2011)));
+    assert_eq!(policy.verdict(closed, at(2011)), Verdict::Due(Action::Archive));
+    assert_eq!(policy.verdict(archived, at(2011)), Verdict::DueAt(Action::Erase, at(2018)));
+    assert_eq!(policy.verdict(closed, at(2018)), Verdict::Due(Action::Erase));
+}
+
+#[test]
+fn two_rules_for_one_kind_and_action_are_refused() {
     let rule = Rule::erase(Kind::subject(), "1d".parse().unwrap(), Since::Opening);
     assert!(Policy::new([rule.clone(), rule]).is_err());
 }

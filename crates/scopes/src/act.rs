@@ -3,6 +3,8 @@
 use crate::{Actor, Statement};
 use serde::{Deserialize, Serialize};
 use shredlog_fence::Erasure;
+use shredlog_journal::Positions;
+use shredlog_store::ObjectId;
 use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp, hex_id};
 
 hex_id! {
@@ -44,6 +46,25 @@ pub enum Act {
     Defer { turn: u64, not_before: Timestamp, root: ScopeId },
     /// The deferred erasure is cancelled.
     Cancel { turn: u64 },
+    /// This object of the archive was written, read back and found equal.
+    Archive { object: ObjectId, records: u64, bytes: u64 },
+    /// The records at these positions of the feed have had their bodies deleted from the store.
+    Remove { why: Removal, positions: Positions },
+    /// These have their bodies back, from that object of the archive.
+    Rehydrate { object: ObjectId, positions: Positions },
+}
+
+/// Why records' bodies were deleted from the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Removal {
+    /// They were erased, and nothing could open them.
+    Reclaimed,
+    /// The archive has them.
+    Archived,
+    /// A compaction was told to keep no copy.
+    Dropped,
 }
 
 impl Act {
@@ -60,7 +81,16 @@ impl Act {
             Self::Close { .. } => "close",
             Self::Defer { .. } => "defer",
             Self::Cancel { .. } => "cancel",
+            Self::Archive { .. } => "archive",
+            Self::Remove { .. } => "remove",
+            Self::Rehydrate { .. } => "rehydrate",
         }
+    }
+
+    /// Whether it only says where records' bodies are. That is true of this copy of the data alone, so
+    /// the register is not told, and a restore undoes it together with what it describes.
+    pub fn is_bookkeeping(&self) -> bool {
+        matches!(self, Self::Archive { .. } | Self::Remove { .. } | Self::Rehydrate { .. })
     }
 }
 

@@ -76,6 +76,12 @@ impl Reason {
         Ok(Self { text: String::new(), ..Self::new(actor, "none")? })
     }
 
+    /// For an act on `scope` that states no reason. The actor must not hold the scope's name.
+    pub fn unstated_about(actor: Actor, scope: &Scope) -> Result<Self, Error> {
+        let by = Self::unstated(actor)?;
+        by.check_hides(scope).map(|()| by)
+    }
+
     /// Who asks.
     pub fn actor(&self) -> &Actor {
         &self.actor

@@ -44,18 +44,25 @@ impl Decision {
             Act::Link { with, .. } => get(&edge_key(tag::CHILD, with, self.scope)).is_some(),
             Act::Open { turn, .. } | Act::Close { turn, .. } => turn <= state.phase_turn,
             Act::Defer { turn, .. } | Act::Cancel { turn } => turn <= state.request_turn,
+            Act::Archive { .. } | Act::Remove { .. } | Act::Rehydrate { .. } => true,
         })
     }
 
     /// `seq` is its number in the ledger.
     pub(crate) fn apply(&self, txn: &mut Txn, seq: u64) -> Result<(), Error> {
+        if self.act.is_bookkeeping() {
+            return Ok(());
+        }
+        if self.act != Act::Erase {
+            TenantRow::end_survey(txn)?;
+        }
         let key = scope_key(self.scope);
         let state = ScopeState::decode(txn.get(&key))?;
         let mut state = state.unwrap_or_else(|| ScopeState::new(self.kind.clone(), self.at));
         let (before, was_requested) = (state.fence.revision(), state.request.is_some());
         let is_current = state.fence.erasure_of(self.revision).is_none();
         match self.act {
-            Act::Erase => self.erase(txn, &mut state, seq),
+            Act::Erase => self.erase(txn, &mut state, seq)?,
             Act::Allow => state.fence.allow(self.revision),
             Act::FreeAlias { turn, alias } => {
                 state.alias_turn = state.alias_turn.max(turn);
@@ -82,6 +89,7 @@ impl Decision {
             }
             Act::Open { turn, since } | Act::Close { turn, since } if turn > state.phase_turn => {
                 state.phase_turn = turn;
+                state.is_archived &= matches!(self.act, Act::Close { .. });
                 match self.act {
                     _ if !is_current => {}
                     Act::Open { .. } => (state.opened_at, state.closed_at) = (since, None),
@@ -93,10 +101,10 @@ impl Decision {
                 state.request =
                     (is_current && matches!(self.act, Act::Defer { .. })).then_some(seq);
             }
-            Act::Open { .. } | Act::Close { .. } | Act::Defer { .. } | Act::Cancel { .. } => {}
+            _ => {}
         }
         if state.fence.revision() != before {
-            (state.fingerprint, state.is_named) = (None, false);
+            (state.fingerprint, state.is_named, state.is_archived) = (None, false, false);
             (state.opened_at, state.closed_at, state.allowed_by) = (self.at, None, seq);
         }
         let request = rows::key(tag::DEFERRED, &[self.scope.as_bytes()]);
@@ -110,7 +118,7 @@ impl Decision {
         Ok(())
     }
 
-    fn erase(&self, txn: &mut Txn, state: &mut ScopeState, seq: u64) {
+    fn erase(&self, txn: &mut Txn, state: &mut ScopeState, seq: u64) -> Result<(), Error> {
         let mut erasure = self.erasure();
         erasure.fingerprint = state.fingerprint.filter(|_| state.fence.revision() == self.revision);
         state.fence.erase(erasure);
@@ -119,6 +127,10 @@ impl Decision {
         }
         state.request = state.request.filter(|_| !state.fence.is_erased());
         txn.put(self.owed_row(), row::encode(&seq));
+        match self.scope {
+            ScopeId::TENANT => TenantRow::update(txn, |tenant| tenant.is_erased = true),
+            _ => Ok(()),
+        }
     }
 
     fn free_alias(

@@ -52,20 +52,43 @@ impl HoldCheck {
     /// Clears the deletion of something that is the scope's alone, such as a blob. It fails as held
     /// if the scope is, or one that it is erased with, and also within its minimum retention.
     pub async fn clear_deletion(&self, scope: &Located) -> Result<Clearance, Error> {
-        if self.tenant.holds > 0 {
-            self.check_uncovered(vec![scope.clone()]).await?;
-        }
+        self.check_not_held(scope).await?;
+        self.check_minimum(scope)?;
+        Ok(Clearance { scope: scope.clone(), guards: self.tenant.guards, depends_on_links: false })
+    }
+
+    /// Clears the deletion of some of the scope's records, which may hold other scopes' fields.
+    pub async fn clear_dropping(&self, scope: &Located) -> Result<Clearance, Error> {
+        let clearance = self.clear_with_neighbours(scope, self.tenant.holds > 0).await?;
+        self.check_minimum(scope).map(|()| clearance)
+    }
+
+    fn check_minimum(&self, scope: &Located) -> Result<(), Error> {
         let (policy, now) = (&self.scopes.settings().retention, self.scopes.now());
         let live = scope.state.as_ref().filter(|_| !scope.is_erased());
-        live.and_then(|state| policy.minimum(state.facts(), now)).map_or(Ok(()), Err)?;
-        Ok(Clearance { scope: scope.clone(), guards: self.tenant.guards, depends_on_links: false })
+        Ok(live.and_then(|state| policy.minimum(state.facts(), now)).map_or(Ok(()), Err)?)
+    }
+
+    /// Fails as held if the scope is, or one that it is erased with.
+    pub async fn check_not_held(&self, scope: &Located) -> Result<(), Error> {
+        match self.tenant.holds {
+            0 => Ok(()),
+            _ => self.check_uncovered(vec![scope.clone()]).await,
+        }
     }
 
     /// Clears the erasure of the scope. That also takes its fields out of other scopes' streams, and
     /// theirs out of its own, so their holds count too.
     pub async fn clear_erasure(&self, scope: &Located) -> Result<Clearance, Error> {
         // A hold that comes after the decision cannot stop what is still owed.
-        let has_holds = self.tenant.holds > 0 && !scope.is_erased();
+        self.clear_with_neighbours(scope, self.tenant.holds > 0 && !scope.is_erased()).await
+    }
+
+    async fn clear_with_neighbours(
+        &self,
+        scope: &Located,
+        has_holds: bool,
+    ) -> Result<Clearance, Error> {
         if has_holds {
             self.check_uncovered(vec![scope.clone()]).await?;
         }
@@ -89,9 +112,7 @@ impl HoldCheck {
             if state.holds > 0 {
                 return Err(Error::Held { by: scope.id });
             }
-            if state.parents > 0 {
-                scopes.extend(self.scopes.related(scope.id, &[tag::PARENT]).all().await?);
-            }
+            scopes.extend(self.scopes.parents(&scope).all().await?);
         }
         Ok(())
     }
@@ -136,8 +157,7 @@ impl Scopes {
     /// Starts a check for holds. It fails on restored data, which may lack some.
     pub async fn hold_check(&self) -> Result<HoldCheck, Error> {
         self.check_reconciled().await?;
-        let tenant = TenantRow::decode(self.view().get_one(TENANT_KEY).await?.as_deref())?;
-        Ok(HoldCheck { scopes: self.clone(), tenant })
+        Ok(HoldCheck { scopes: self.clone(), tenant: self.tenant_row().await? })
     }
 
     /// The scopes whose streams hold this scope's fields, and those whose fields are in its streams.
@@ -150,6 +170,12 @@ impl Scopes {
     pub fn children(&self, scope: &Located) -> Related {
         let has_any = scope.state.as_ref().is_some_and(|state| state.children > 0);
         self.related(scope.id, if has_any { &[tag::CHILD] } else { &[] })
+    }
+
+    /// The scopes that this one is declared erased with.
+    pub fn parents(&self, scope: &Located) -> Related {
+        let has_any = scope.state.as_ref().is_some_and(|state| state.parents > 0);
+        self.related(scope.id, if has_any { &[tag::PARENT] } else { &[] })
     }
 
     fn related(&self, scope: ScopeId, tags: &[u8]) -> Related {

@@ -1,9 +1,10 @@
 //! Committing decisions: the rows, the ledger entry and what is owed change together.
 
-use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, scope_key, tag};
+use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, scope_key, tag};
+use crate::write::{Failure, check_epoch};
 use crate::{Act, Clearance, Decision, Error, LedgerEntry, Located, Reason, Scopes, ledger};
 use shredlog_journal::{Appends, Expect};
-use shredlog_store::{KeyRange, Txn, row};
+use shredlog_store::{Key, KeyRange, Txn, row};
 use shredlog_tenancy::{Kind, ScopeId};
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -74,15 +75,18 @@ impl Scopes {
     pub async fn decide(&self, decisions: Decisions) -> Result<Option<Vec<u64>>, Error> {
         let Decisions { decisions, clearances, bases } = decisions;
         if decisions.len() > Decisions::MAX {
-            return Err(Error::invalid("one erasure reaches at most 10,000 scopes; split it"));
+            return Err(Error::invalid(
+                "one erasure reaches at most 10,000 scopes that are named or blocked; split it",
+            ));
         }
         let parent =
             |it: &Decision| if let Act::Link { with, .. } = it.act { Some(with) } else { None };
-        let parents: Vec<ScopeId> = decisions.iter().filter_map(parent).collect();
-        self.commit_decisions(decisions, move |txn| {
-            for parent in &parents {
-                let state = ScopeState::decode(txn.get(&scope_key(*parent)))?;
-                state.iter().try_for_each(|state| state.check_live(*parent))?;
+        let mut must_be_live: Vec<ScopeId> = decisions.iter().filter_map(parent).collect();
+        must_be_live.extend((!bases.is_empty()).then_some(ScopeId::TENANT));
+        self.commit_decisions(decisions, vec![scope_key(ScopeId::TENANT)], move |txn| {
+            for scope in &must_be_live {
+                let state = ScopeState::decode(txn.get(&scope_key(*scope)))?;
+                state.iter().try_for_each(|state| state.check_live(*scope))?;
             }
             let others = bases.iter().map(|(scope, seen)| is_as_seen(txn, *scope, seen.as_ref()));
             let mut checks = clearances.iter().map(|it| it.is_current(txn)).chain(others);
@@ -91,35 +95,56 @@ impl Scopes {
         .await
     }
 
+    /// Commits what `plan` does with records' bodies, together with the ledger entries that say so.
+    /// `plan` may read `reads`, and gives false if the caller must look again, as this then does.
+    pub async fn commit_bookkeeping(
+        &self,
+        notes: Vec<Decision>,
+        reads: Vec<Key>,
+        plan: impl FnMut(&mut Txn) -> Result<bool, Error> + Send + 'static,
+    ) -> Result<bool, Error> {
+        if !notes.iter().all(|note| note.act.is_bookkeeping()) {
+            return Err(Error::invalid("this act must be decided, not only noted"));
+        }
+        Ok(self.commit_decisions(notes, reads, plan).await?.is_some())
+    }
+
+    /// What `first` writes is kept only if it gives true.
     pub(crate) async fn commit_decisions(
         &self,
         decisions: Vec<Decision>,
-        still_holds: impl Fn(&Txn) -> Result<bool, Error> + Send + 'static,
+        mut reads: Vec<Key>,
+        mut first: impl FnMut(&mut Txn) -> Result<bool, Error> + Send + 'static,
     ) -> Result<Option<Vec<u64>>, Error> {
         if decisions.is_empty() {
             return Ok(Some(Vec::new()));
         }
         let drafts = decisions.iter().map(|decision| ledger::draft(&self.sign(decision.clone())));
         let appends = Appends::new().add(ledger::stream(), Expect::Any, drafts);
-        let mut reads = appends.prepare()?;
+        reads.extend(appends.prepare()?);
         reads.push(TENANT_KEY);
         reads.extend(decisions.iter().flat_map(Decision::rows));
         let (scopes, epoch) = (self.clone(), self.epoch());
         let commit = self.journal().committer().transact(reads, move |txn| {
-            let stored_epoch = TenantRow::decode(txn.get(&TENANT_KEY))?.epoch;
-            if stored_epoch != epoch || !still_holds(txn)? {
-                return Ok((stored_epoch, None));
+            check_epoch(txn, epoch)?;
+            if !first(txn)? {
+                return Err(Failure::Stale);
             }
             let last = appends.stage(txn, scopes.now())?[0].version;
             let seqs = last + 1 - decisions.len() as u64..=last;
             for (decision, seq) in decisions.iter().zip(seqs.clone()) {
                 decision.apply(txn, seq)?;
             }
-            Ok::<_, Error>((epoch, Some(seqs.collect())))
+            Ok(seqs.collect())
         });
-        let (epoch, seqs) = commit.await?.value;
-        self.0.epoch.store(epoch, SeqCst);
-        Ok(seqs)
+        match commit.await {
+            Ok(committed) => Ok(Some(committed.value)),
+            Err(Failure::Other(error)) => Err(error),
+            Err(Failure::Stale) => {
+                self.0.epoch.store(self.tenant_row().await?.epoch, SeqCst);
+                Ok(None)
+            }
+        }
     }
 
     /// Decides one act that destroys nothing, and tells the register. `name` is a scope's pseudonym

@@ -12,7 +12,7 @@ use shredlog_fence::KeyService;
 use shredlog_journal::{Journal, Sensitivity};
 use shredlog_keyring::Mark;
 use shredlog_retention::Policy;
-use shredlog_store::{Bytes, Committer, Key, KeyRange, Resend, Store, row};
+use shredlog_store::{Bytes, Committer, Key, KeyRange, Objects, Resend, Store, row};
 use shredlog_tenancy::{Clock, SystemClock, TenantId, TenantName};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,6 +29,8 @@ pub struct Settings {
     pub retention: Policy,
     /// A folder that every receipt is written to as well.
     pub receipts: Option<PathBuf>,
+    /// Where archived records are.
+    pub archive: Option<Arc<dyn Objects>>,
     /// The keys serve one store alone, as a key folder does. A second store is then not created
     /// beside them, since that is what a mistyped or unmounted data path looks like.
     pub dedicated_keys: bool,
@@ -41,6 +43,7 @@ impl Default for Settings {
             ceiling: None,
             retention: Policy::default(),
             receipts: None,
+            archive: None,
             dedicated_keys: false,
         }
     }
@@ -113,7 +116,7 @@ impl Deployment {
             let anchor = Anchor { public_key, seen: Mark::default(), applied: Mark::default() };
             let entry = AnchorEntry { register: self.keys.register().clone(), tenant: id };
             entry.swap(None, &anchor).await?;
-            let tenant = TenantRow { id, public_key, epoch: 0, ceiling: None, holds: 0, guards: 0 };
+            let tenant = TenantRow::new(id, public_key);
             create_tenant_row(&self.store, name, row::encode(&tenant)).await?;
         }
         self.open_tenant(name).await
@@ -158,9 +161,13 @@ impl Deployment {
     }
 }
 
-/// A tenant's journal, which needs no key. It fails if there is no such tenant.
-pub async fn open_journal(store: Arc<dyn Store>, name: &TenantName) -> Result<Journal, Error> {
-    Ok(tenant_journal(store, name).await?.0)
+/// A tenant's journal and the public key that its row names, which need no other key. It fails if
+/// there is no such tenant.
+pub async fn open_journal(
+    store: Arc<dyn Store>,
+    name: &TenantName,
+) -> Result<(Journal, PublicKey), Error> {
+    tenant_journal(store, name).await.map(|(journal, tenant)| (journal, tenant.public_key))
 }
 
 async fn tenant_journal(

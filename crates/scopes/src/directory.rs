@@ -38,6 +38,8 @@ pub struct ScopeInfo {
     pub children: u64,
     /// Whether its erasure is deferred.
     pub is_deferred: bool,
+    /// Whether all its records were archived since it was closed.
+    pub is_archived: bool,
 }
 
 /// Whether a scope is erased.
@@ -67,6 +69,7 @@ impl ScopeInfo {
             holds: state.holds,
             children: state.children,
             is_deferred: state.request.is_some(),
+            is_archived: state.is_archived,
         }
     }
 }
@@ -95,7 +98,9 @@ impl ScopeList {
         {
             for Row { key, value } in rows {
                 let (id, state) = (scope_in(key)?, ScopeState::decode(Some(value))?);
-                scopes.extend(state.is_some().then_some(Located { id, state }));
+                scopes.extend(
+                    (state.is_some() && !id.is_reserved()).then_some(Located { id, state }),
+                );
             }
         }
         self.range = range;

@@ -4,7 +4,7 @@ use shredlog_fence::Erased;
 use shredlog_journal::{Finding, Sensitivity};
 use shredlog_retention::MustKeep;
 use shredlog_store::row::FormatError;
-use shredlog_store::{BackendError, BackendErrorKind, Refusal};
+use shredlog_store::{BackendError, BackendErrorKind, ObjectId, Refusal};
 use shredlog_tenancy::{InvalidName, Kind, ScopeId, Timestamp};
 use std::fmt;
 
@@ -23,7 +23,18 @@ pub enum Error {
         /// Why.
         reason: String,
     },
+    /// The record was deleted by a compaction that was told to keep no copy.
+    #[error(
+        "the record was dropped by a compaction at {at}; fold from the snapshot that replaced it"
+    )]
+    Dropped {
+        /// When.
+        at: Timestamp,
+    },
 
+    /// The call needs the archive, and none is configured.
+    #[error("this needs the archive, and no location is given for it")]
+    NoArchive,
     /// An argument or a setting cannot be used.
     #[error("{0}")]
     Invalid(String),
@@ -128,6 +139,15 @@ pub enum Error {
     /// The objects are not the ones that the tenant's blobs were stored in.
     #[error("this tenant's blobs are not in the given location for objects")]
     WrongObjects,
+    /// The archive is not the one that the tenant's records were moved to.
+    #[error("this tenant's archived records are not in the given location for the archive")]
+    WrongArchive,
+    /// An object of the archive is missing, or is not as it was written.
+    #[error("object {object} of the archive is missing or was altered")]
+    ArchiveAltered {
+        /// Which.
+        object: ObjectId,
+    },
     /// An envelope did not open.
     #[error(transparent)]
     Envelope(#[from] EnvelopeError),
@@ -170,10 +190,12 @@ impl Error {
     /// Sorts it.
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Erased(_) | Self::Expired { .. } => ErrorKind::Erased,
+            Self::Erased(_) | Self::Expired { .. } | Self::Dropped { .. } => ErrorKind::Erased,
             Self::BadRows(rows) => rows.kind,
             Self::Fields(error) if error.is_damage() => ErrorKind::Integrity,
-            Self::Invalid(_) | Self::Name(_) | Self::Fields(_) => ErrorKind::Invalid,
+            Self::NoArchive | Self::Invalid(_) | Self::Name(_) | Self::Fields(_) => {
+                ErrorKind::Invalid
+            }
             Self::Conflict { .. }
             | Self::Closed
             | Self::ScopeClosed { .. }
@@ -190,6 +212,8 @@ impl Error {
             | Self::Damaged(_)
             | Self::BlobAltered { .. }
             | Self::WrongObjects
+            | Self::WrongArchive
+            | Self::ArchiveAltered { .. }
             | Self::Envelope(_)
             | Self::Format(_)
             | Self::BadSignature(_) => ErrorKind::Integrity,

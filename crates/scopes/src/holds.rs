@@ -4,7 +4,6 @@ use crate::rows::{self, tag};
 use crate::{Act, Actor, Error, HoldId, Located, Reason, Scopes};
 use serde::{Deserialize, Serialize};
 use shredlog_envelope::{Place, random_bytes};
-use shredlog_fence::Want;
 use shredlog_store::row::{self, FormatError};
 use shredlog_store::{Key, KeyRange};
 use shredlog_tenancy::{Kind, Scope, ScopeId, Timestamp};
@@ -60,14 +59,11 @@ impl Scopes {
         name: &Scope,
         why: &Reason,
     ) -> Result<Hold, Error> {
-        let (id, by) = (HoldId::from_bytes(random_bytes()), Reason::unstated(why.actor.clone())?);
-        by.check_hides(name)?;
+        let (id, by) =
+            (HoldId::from_bytes(random_bytes()), Reason::unstated_about(why.actor.clone(), name)?);
         let (by, details) = (&by, &row::encode(&(name.to_string(), why.text())));
         let choose = move |scope: Located| async move {
-            scope.check_live()?;
-            let fingerprint = scope.state.as_ref().and_then(|state| state.fingerprint);
-            let want = Want::new(scope.id, scope.revision()).sealed_under(fingerprint);
-            let key = self.keychain().to_seal(vec![want.in_epoch(self.epoch())]).await.remove(0)?;
+            let key = self.present_key(&scope).await?;
             let sealed = key.cipher().seal(Place::new("hold", id.as_bytes()), details);
             Ok(Some(self.decision(Act::Hold { id, sealed }, scope.life(name.kind()), by)))
         };

@@ -2,7 +2,9 @@
 
 use crate::{Act, Decision, Error, PublicKey, Reason, Scopes, Signed, Statement};
 use shredlog_fence::Raise;
-use shredlog_journal::{BodyKind, Direction, Draft, Record, StreamCursor, StreamId};
+use shredlog_journal::{
+    BodyKind, Direction, Draft, Excuse, Journal, Record, StreamCursor, StreamId, Verification,
+};
 use shredlog_keyring::Mark;
 use shredlog_tenancy::{Kind, Revision, ScopeId};
 
@@ -55,15 +57,32 @@ impl LedgerEntry {
     }
 
     /// What the register must learn of it.
-    pub(crate) fn raise(&self) -> Raise {
+    pub(crate) fn raise(&self) -> Option<Raise> {
         let decision = self.decision();
         let raise = match decision.act {
             Act::Erase => Raise::erase(decision.scope, decision.erasure()),
+            ref act if act.is_bookkeeping() => return None,
             // For any other act than `Allow` this moves no fence, and only keeps the evidence.
             _ => Raise::allow(decision.scope, decision.revision),
         };
-        raise.with_evidence(self.signed.to_json().into())
+        Some(raise.with_evidence(self.signed.to_json().into()))
     }
+}
+
+/// Checks every chain in one snapshot. A body that is absent must be accounted for by an entry of the
+/// ledger that `key` checks.
+pub async fn verify(journal: &Journal, key: &PublicKey) -> Result<Verification, Error> {
+    let excuse = |record: &Record| {
+        let is_about_bodies = matches!(record.type_name(), "remove" | "rehydrate");
+        let entry = (is_about_bodies && LedgerEntry::holds(record))
+            .then(|| LedgerEntry::verify(record, key));
+        match entry?.ok()?.signed.unverified().act.clone() {
+            Act::Remove { positions, .. } => Some(Excuse::Removed(positions)),
+            Act::Rehydrate { positions, .. } => Some(Excuse::Restored(positions)),
+            _ => None,
+        }
+    };
+    Ok(journal.verify_with(excuse).await?)
 }
 
 /// Reads the ledger, as far as it went when the cursor was made.

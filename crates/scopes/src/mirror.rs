@@ -49,8 +49,13 @@ impl Scopes {
         })
         .await?;
         let fenced =
-            self.keychain().raise(entries.iter().map(LedgerEntry::raise).collect()).await?;
-        Ok(self.keychain().destroy(&fenced).await?)
+            self.keychain().raise(entries.iter().filter_map(LedgerEntry::raise).collect()).await?;
+        let mut destructions = self.keychain().destroy(&fenced).await?.into_iter();
+        let answer = |entry: &LedgerEntry| match entry.decision().act.is_bookkeeping() {
+            true => Destruction::default(),
+            false => destructions.next().expect("one for each raise"),
+        };
+        Ok(entries.iter().map(answer).collect())
     }
 
     async fn update_anchor(&self, change: impl Fn(&mut Anchor, Mark)) -> Result<(), Error> {

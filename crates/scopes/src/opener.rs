@@ -114,6 +114,11 @@ impl Opener {
         Ok(&self.fences[&scope].0)
     }
 
+    /// The keys that it has opened anything with.
+    pub fn keys(&self) -> impl Iterator<Item = &Arc<ScopeKey>> {
+        self.keys.values().flatten()
+    }
+
     async fn load(&mut self, wanted: HashMap<Life, WrappedKey>) -> Result<(), Error> {
         self.load_fences(wanted.keys().map(|(scope, _)| *scope).collect()).await?;
         let (mut lives, mut wants) = (Vec::new(), Vec::new());
@@ -133,7 +138,8 @@ impl Opener {
         Ok(())
     }
 
-    async fn load_fences(&mut self, mut scopes: Vec<ScopeId>) -> Result<(), Error> {
+    /// Reads these scopes' fences in one batch, so that [`fence`](Self::fence) need not.
+    pub async fn load_fences(&mut self, mut scopes: Vec<ScopeId>) -> Result<(), Error> {
         scopes.sort_unstable();
         scopes.dedup();
         scopes.retain(|scope| !self.fences.contains_key(scope));

@@ -73,7 +73,7 @@ impl Scopes {
                     lacking.push(decision.clone());
                 }
             }
-            if self.commit_decisions(lacking, |_| Ok(true)).await?.is_none() {
+            if self.commit_decisions(lacking, Vec::new(), |_| Ok(true)).await?.is_none() {
                 return Err(Error::Refused("another process is reconciling this data".into()));
             }
         }

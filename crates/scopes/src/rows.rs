@@ -9,8 +9,11 @@ use shredlog_retention::Facts;
 use shredlog_store::{Bytes, Key, Txn, row};
 use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp};
 
-/// The first byte of each sort of row key. The journal has `H`, `I` and `X`.
+/// The first byte of each sort of row key. The journal has `H`, `I` and `X`, and the crates for state
+/// and for audit have the lower-case letters.
 pub mod tag {
+    /// An object of the archive.
+    pub const BUNDLE: u8 = b'A';
     /// A blob.
     pub const BLOB: u8 = b'B';
     /// A stream's name and rules.
@@ -25,7 +28,7 @@ pub mod tag {
     pub const CHILD: u8 = b'G';
     /// A hold.
     pub const HOLD: u8 = b'J';
-    /// An object that shows where the tenant's objects are.
+    /// An object that shows where the tenant's blobs are, or its archive.
     pub const OBJECT_MARKER: u8 = b'K';
     /// A scope has fields in a stream.
     pub const LINK: u8 = b'L';
@@ -43,6 +46,8 @@ pub mod tag {
     pub const TENANT: u8 = b'T';
     /// An object that is being uploaded or deleted.
     pub const LEFTOVER: u8 = b'U';
+    /// A snapshot.
+    pub const SNAPSHOT: u8 = b'V';
     /// An erasure that has no receipt yet.
     pub const OWED: u8 = b'W';
 }
@@ -62,12 +67,13 @@ pub fn revision_key(tag: u8, scope: ScopeId, revision: Revision) -> Key {
 
 pub(crate) const TENANT_KEY: Key = Key::from_static(&[tag::TENANT]);
 
-pub(crate) fn scope_key(scope: ScopeId) -> Key {
+/// The key of a scope's row.
+pub fn scope_key(scope: ScopeId) -> Key {
     key(tag::SCOPE, &[scope.as_bytes()])
 }
 
 /// The scope id that a key has right after its tag.
-pub(crate) fn scope_in(key: &[u8]) -> Result<ScopeId, Error> {
+pub fn scope_in(key: &[u8]) -> Result<ScopeId, Error> {
     let id = key.get(1..).and_then(<[u8]>::first_chunk).copied().map(ScopeId::from_bytes);
     Ok(id.ok_or(row::FormatError::Unreadable("a row's key"))?)
 }
@@ -76,7 +82,7 @@ pub(crate) fn name_key(scope: ScopeId, name: ScopeId) -> Key {
     key(tag::NAME, &[scope.as_bytes(), name.as_bytes()])
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TenantRow {
     pub(crate) id: TenantId,
     pub(crate) public_key: PublicKey,
@@ -87,18 +93,41 @@ pub(crate) struct TenantRow {
     pub(crate) holds: u64,
     /// Rises with each hold, release and edge.
     pub(crate) guards: u64,
+    /// Set while every scope is being checked for the tenant's erasure. Whatever could change the
+    /// answer clears it, so nothing has to be frozen.
+    pub(crate) survey: Option<u64>,
+    /// Whether the whole tenant's erasure is decided.
+    pub(crate) is_erased: bool,
 }
 
 impl TenantRow {
+    pub(crate) fn new(id: TenantId, public_key: PublicKey) -> Self {
+        let (epoch, ceiling, holds, guards, survey, is_erased) = Default::default();
+        Self { id, public_key, epoch, ceiling, holds, guards, survey, is_erased }
+    }
+
     pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Self, Error> {
         Ok(row::decode("the tenant's row", stored.unwrap_or_default())?)
     }
 
-    pub(crate) fn change_guards(txn: &mut Txn, holds: i64) -> Result<(), Error> {
-        let row = Self::decode(txn.get(&TENANT_KEY))?;
-        let (holds, guards) = (row.holds.saturating_add_signed(holds), row.guards + 1);
-        txn.put(TENANT_KEY, row::encode(&Self { holds, guards, ..row }));
+    pub(crate) fn update(txn: &mut Txn, change: impl FnOnce(&mut Self)) -> Result<(), Error> {
+        let before = Self::decode(txn.get(&TENANT_KEY))?;
+        let mut row = before;
+        change(&mut row);
+        if row != before {
+            txn.put(TENANT_KEY, row::encode(&row));
+        }
         Ok(())
+    }
+
+    pub(crate) fn change_guards(txn: &mut Txn, holds: i64) -> Result<(), Error> {
+        Self::update(txn, |row| {
+            (row.holds, row.guards) = (row.holds.saturating_add_signed(holds), row.guards + 1);
+        })
+    }
+
+    pub(crate) fn end_survey(txn: &mut Txn) -> Result<(), Error> {
+        Self::update(txn, |row| row.survey = None)
     }
 }
 
@@ -168,6 +197,12 @@ pub struct ScopeState {
     pub alias_turn: u64,
     /// The length of all its decisions. It changes with each, so it also serves as their version.
     pub acts_len: u64,
+    /// How many of its streams are forks.
+    pub forks: u64,
+    /// Rises whenever bodies of its records are archived, dropped or put back.
+    pub moves: u64,
+    /// Whether all its records were archived since it was closed.
+    pub is_archived: bool,
 }
 
 impl ScopeState {
@@ -195,6 +230,9 @@ impl ScopeState {
             request_turn: 0,
             alias_turn: 0,
             acts_len: 0,
+            forks: 0,
+            moves: 0,
+            is_archived: false,
         }
     }
 
@@ -202,7 +240,12 @@ impl ScopeState {
     pub fn facts(&self) -> Facts<'_> {
         // One that was imported and then closed as of an earlier date had begun by that date.
         let opened_at = self.closed_at.map_or(self.opened_at, |closed| closed.min(self.opened_at));
-        Facts { kind: &self.kind, opened_at, closed_at: self.closed_at }
+        Facts {
+            kind: &self.kind,
+            opened_at,
+            closed_at: self.closed_at,
+            is_archived: self.is_archived,
+        }
     }
 
     /// Fails if the present revision is erased or closed.
@@ -229,15 +272,15 @@ impl ScopeState {
     }
 
     /// Changes the row at `key`, which the transaction has seen to be a scope's.
-    pub(crate) fn update(
+    pub fn update<T>(
         txn: &mut Txn,
         key: &Key,
-        change: impl FnOnce(&mut Self),
-    ) -> Result<(), Error> {
+        change: impl FnOnce(&mut Self) -> T,
+    ) -> Result<T, Error> {
         let state = Self::decode(txn.get(key))?;
         let mut state = state.ok_or(row::FormatError::Unreadable("a scope's row"))?;
-        change(&mut state);
+        let answer = change(&mut state);
         txn.put(key.clone(), state.encode());
-        Ok(())
+        Ok(answer)
     }
 }

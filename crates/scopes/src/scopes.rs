@@ -1,11 +1,11 @@
 use crate::anchor::AnchorEntry;
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, scope_key};
-use crate::{Error, PublicKey, Settings, Signed, Statement};
+use crate::{Error, PublicKey, Settings, Shelf, Signed, Statement};
 use ed25519_dalek::SigningKey;
 use shredlog_envelope::NamingKey;
 use shredlog_fence::{KeyService, Keychain};
 use shredlog_journal::{Journal, Sensitivity};
-use shredlog_store::{Bytes, Key, Resend, View, row};
+use shredlog_store::{Bytes, Key, Resend, View};
 use shredlog_tenancy::{Kind, Revision, Scope, ScopeId, TenantId, TenantName, Timestamp};
 use std::fmt;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ pub(crate) struct Shared {
     keychain: Keychain,
     signing: SigningKey,
     pub(crate) anchor: AnchorEntry,
+    pub(crate) archive: Option<Shelf>,
     settings: Settings,
     /// The epoch as last read. Each write checks it.
     pub(crate) epoch: AtomicU64,
@@ -105,6 +106,7 @@ impl Scopes {
             signing: signing_key(&keychain),
             keychain,
             anchor: AnchorEntry { register: keys.register().clone(), tenant: tenant.id },
+            archive: settings.archive.clone().map(Shelf::of_archive),
             settings,
             epoch: tenant.epoch.into(),
             diverged: false.into(),
@@ -249,8 +251,11 @@ impl Scopes {
 
     /// The strictest of the deployment's ceiling and the tenant's.
     pub async fn ceiling(&self) -> Result<Option<Sensitivity>, Error> {
-        let tenant = TenantRow::decode(self.view().get_one(TENANT_KEY).await?.as_deref())?;
-        Ok(self.settings().ceiling.into_iter().chain(tenant.ceiling).min())
+        Ok(self.settings().ceiling.into_iter().chain(self.tenant_row().await?.ceiling).min())
+    }
+
+    pub(crate) async fn tenant_row(&self) -> Result<TenantRow, Error> {
+        TenantRow::decode(self.view().get_one(TENANT_KEY).await?.as_deref())
     }
 
     /// Sets or lifts the tenant's ceiling, for every process. Stored records are not affected.
@@ -265,10 +270,8 @@ impl Scopes {
     ) -> Result<(), Error> {
         let committer = self.journal().committer();
         let commit = committer.transact_with(Resend::Once, vec![TENANT_KEY], move |txn| {
-            let mut tenant = TenantRow::decode(txn.get(&TENANT_KEY))?;
-            change(&mut tenant);
-            txn.put(TENANT_KEY, row::encode(&tenant));
-            Ok::<u64, Error>(tenant.epoch)
+            TenantRow::update(txn, &change)?;
+            Ok::<u64, Error>(TenantRow::decode(txn.get(&TENANT_KEY))?.epoch)
         });
         self.0.epoch.store(commit.await?.value, SeqCst);
         Ok(())

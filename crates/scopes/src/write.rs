@@ -1,10 +1,11 @@
 //! Keys for sealing, and the checks that make it safe to take them from a cache.
 
 use crate::rows::{self, ScopeRow, ScopeState, TENANT_KEY, TenantRow, name_key, scope_key, tag};
-use crate::{Error, Located, Named, Scopes};
+use crate::{Error, Located, Named, Scopes, Settings};
 use shredlog_envelope::{Place, ScopeKey};
 use shredlog_fence::Want;
 use shredlog_journal::{Sensitivity, StreamId};
+use shredlog_retention::Policy;
 use shredlog_store::{Bytes, Committed, Key, Resend, Txn};
 use shredlog_tenancy::{ScopeId, Timestamp};
 use std::sync::Arc;
@@ -33,8 +34,8 @@ pub struct Write<P> {
     pub plan: P,
 }
 
-enum Failure {
-    /// What the permits were based on has changed.
+pub(crate) enum Failure {
+    /// What the commit was based on has changed.
     Stale,
     Other(Error),
 }
@@ -66,7 +67,7 @@ impl Permit {
     }
 
     /// Checks the scope's row, and notes the key and the name there on a revision's first write.
-    fn admit(&self, txn: &mut Txn) -> Result<(), Failure> {
+    fn admit(&self, txn: &mut Txn, policy: &Policy) -> Result<(), Failure> {
         if self.is_aliased() {
             match ScopeRow::decode(txn.get(&self.name.row))? {
                 Some(ScopeRow::Alias { target, .. }) if target == self.scope() => {}
@@ -75,7 +76,13 @@ impl Permit {
         }
         let mut state = match ScopeRow::decode(txn.get(&self.row))? {
             Some(ScopeRow::Scope(state)) => state,
-            None if !self.is_aliased() => ScopeState::new(self.name.scope.kind().clone(), self.at),
+            None if !self.is_aliased() => {
+                let state = ScopeState::new(self.name.scope.kind().clone(), self.at);
+                if policy.must_keep(state.facts(), self.at).is_some() {
+                    TenantRow::end_survey(txn)?;
+                }
+                state
+            }
             _ => return Err(Failure::Stale),
         };
         state.check_takes_writes(self.scope())?;
@@ -131,6 +138,13 @@ impl Permit {
     }
 }
 
+impl Located {
+    fn want(&self) -> Want {
+        let fingerprint = self.state.as_ref().and_then(|state| state.fingerprint);
+        Want::new(self.id, self.revision()).sealed_under(fingerprint)
+    }
+}
+
 /// Permits, and the epoch that they hold for.
 struct Issued {
     epoch: u64,
@@ -165,11 +179,11 @@ impl Scopes {
             let Write { mut reads, resend, mut plan } = prepare(&permits)?;
             reads.push(TENANT_KEY);
             reads.extend(permits.iter().flat_map(Permit::rows));
-            let deployment_ceiling = self.settings().ceiling;
+            let scopes = self.clone();
             let commit = self.journal().committer().transact_with(resend, reads, move |txn| {
-                let ceiling =
-                    check_epoch(txn, epoch)?.ceiling.into_iter().chain(deployment_ceiling);
-                permits.iter().try_for_each(|permit| permit.admit(txn))?;
+                let Settings { ceiling, retention, .. } = scopes.settings();
+                let ceiling = check_tenant(txn, epoch)?.ceiling.into_iter().chain(*ceiling);
+                permits.iter().try_for_each(|permit| permit.admit(txn, retention))?;
                 Ok(plan(txn, &permits, ceiling.min())?)
             });
             match commit.await {
@@ -191,11 +205,12 @@ impl Scopes {
         for _ in 0..Self::MAX_ATTEMPTS {
             let Issued { epoch, mut permits, are_known } = self.issue(names, false).await?;
             if !are_known {
+                let scopes = self.clone();
                 let reads = permits.iter().flatten().flat_map(Permit::rows).chain([TENANT_KEY]);
                 let commit = self.journal().committer().transact(reads.collect(), move |txn| {
-                    check_epoch(txn, epoch)?;
+                    check_tenant(txn, epoch)?;
                     let admit = |permit: &Result<Permit, Error>| match permit {
-                        Ok(live) => match live.admit(txn) {
+                        Ok(live) => match live.admit(txn, &scopes.settings().retention) {
                             Err(Failure::Other(error)) => Ok(Err(error)),
                             admitted => admitted.map(|()| permit.clone()),
                         },
@@ -214,6 +229,12 @@ impl Scopes {
         Err(Error::contended())
     }
 
+    /// The key of a scope's present life, for sealing something that a closed scope takes too.
+    pub async fn present_key(&self, scope: &Located) -> Result<Arc<ScopeKey>, Error> {
+        scope.check_live()?;
+        Ok(self.keychain().to_seal(vec![scope.want().in_epoch(self.epoch())]).await.remove(0)?)
+    }
+
     fn cached_permits(&self, names: &[Named]) -> Option<(u64, Vec<Permit>)> {
         let (epoch, at) = (self.epoch(), self.now());
         let permit = |name: &Named| {
@@ -227,12 +248,14 @@ impl Scopes {
     /// made if any scope is erased.
     async fn issue(&self, names: &[Named], all_or_none: bool) -> Result<Issued, Error> {
         let (located, tenant) = self.locate_with(names, vec![TENANT_KEY]).await?;
-        let epoch = TenantRow::decode(tenant[0].as_deref())?.epoch;
+        let TenantRow { epoch, is_erased, .. } = TenantRow::decode(tenant[0].as_deref())?;
+        if is_erased {
+            self.check_tenant_live().await?;
+        }
         self.0.epoch.store(epoch, SeqCst);
         let want = |it: &Located| {
             it.state.iter().try_for_each(|state| state.check_takes_writes(it.id))?;
-            let fingerprint = it.state.as_ref().and_then(|state| state.fingerprint);
-            Ok(Want::new(it.id, it.revision()).sealed_under(fingerprint).in_epoch(epoch))
+            Ok(it.want().in_epoch(epoch))
         };
         let wants: Vec<Result<Want, Error>> = located.iter().map(want).collect();
         if let Some(erased) = wants.iter().find_map(|it| it.as_ref().err().filter(|_| all_or_none))
@@ -263,7 +286,12 @@ impl Scopes {
     }
 }
 
-fn check_epoch(txn: &Txn, epoch: u64) -> Result<TenantRow, Failure> {
+pub(crate) fn check_epoch(txn: &Txn, epoch: u64) -> Result<TenantRow, Failure> {
     let tenant = TenantRow::decode(txn.get(&TENANT_KEY))?;
     if tenant.epoch == epoch { Ok(tenant) } else { Err(Failure::Stale) }
+}
+
+/// An erased tenant counts as stale, since its row does not say when or why. The next attempt does.
+fn check_tenant(txn: &Txn, epoch: u64) -> Result<TenantRow, Failure> {
+    Some(check_epoch(txn, epoch)?).filter(|tenant| !tenant.is_erased).ok_or(Failure::Stale)
 }

@@ -17,6 +17,7 @@ pub struct Builder {
     pub(crate) keys: Option<Given>,
     pub(crate) root: Option<Given>,
     pub(crate) objects: Option<Given>,
+    archive: Option<Given>,
     pub(crate) rings: Vec<(String, Arc<dyn KeyRing>)>,
     pub(crate) adapters: Vec<Arc<dyn Adapter>>,
     pub(crate) is_exclusive: bool,
@@ -35,6 +36,7 @@ impl Builder {
             keys: None,
             root: None,
             objects: None,
+            archive: None,
             rings: Vec::new(),
             adapters: adapter::built_in(),
             is_exclusive: false,
@@ -69,6 +71,17 @@ impl Builder {
     /// The chunks of blobs, in a backend that is already open.
     pub fn objects_in(self, objects: Arc<dyn Objects>) -> Self {
         Self { objects: Some(Given::Opened(Backend::Objects(objects))), ..self }
+    }
+
+    /// Where archived records go: a folder, an `s3://` URL, or a `postgres://` URL. There is no default.
+    /// Back it up with the data.
+    pub fn archive(self, location: impl AsRef<Path>) -> Self {
+        Self { archive: text(location), ..self }
+    }
+
+    /// Archived records, in a backend that is already open.
+    pub fn archive_in(self, objects: Arc<dyn Objects>) -> Self {
+        Self { archive: Some(Given::Opened(Backend::Objects(objects))), ..self }
     }
 
     /// The data, in a store that is already open.
@@ -158,7 +171,8 @@ impl Builder {
         let (data, keys) = (self.locate(&self.data, "data")?, self.locate(&self.keys, "keys")?);
         let root = self.root.as_ref().map(|root| root.locate(&self.adapters)).transpose()?;
         let objects = self.objects.as_ref().map(|it| it.locate(&self.adapters)).transpose()?;
-        for ciphertext in objects.iter().chain([&data]) {
+        let archive = self.archive.as_ref().map(|it| it.locate(&self.adapters)).transpose()?;
+        for ciphertext in objects.iter().chain(&archive).chain([&data]) {
             for secret in root.iter().chain([&keys]) {
                 check_apart(ciphertext, secret).await?;
             }
@@ -178,6 +192,9 @@ impl Builder {
             (None, _) => Arc::new(StoreObjects::new(store.clone())),
         };
         let mut settings = self.settings.clone();
+        if let Some(archive) = archive {
+            settings.archive = Some(open_objects(&archive, may_create).await?);
+        }
         settings.dedicated_keys = matches!(keys, Location::Path(_));
         let deployment = match may_create {
             true => Deployment::open_or_create(store, service, settings).await?,

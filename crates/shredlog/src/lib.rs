@@ -55,25 +55,26 @@ pub use shredlog_derive::Event;
 pub use shredlog_envelope::EnvelopeError;
 pub use shredlog_erasure::{
     Allowed, Attestation, CaseVariants, DestroyedKeys, Erase, Fate, LedgerMark, Outcome, PlaceHold,
-    Placed, Plan, Reached, Receipt, ReceiptList, Reconciled, Retained, Retention, RetentionReport,
-    Settled, Standing, Target, Waiting, write_receipts,
+    Placed, Plan, Reached, Receipt, ReceiptList, Reclaimed, Reconciled, Retained, Retention,
+    RetentionReport, Settled, Standing, Target, Waiting, remains_of_tenant, write_receipts,
 };
 pub use shredlog_fence::{CacheLimits, Erased};
 #[doc(hidden)]
 pub use shredlog_fields::derived;
 pub use shredlog_fields::{ErasedField, Event, Mark, Marks, Personal, Tombstone};
 pub use shredlog_journal::{
-    Appended, Draft, Expect, Finding, Problem, Sensitivity, StreamId, Verification,
+    Appended, Draft, Expect, Finding, Positions, Problem, Sensitivity, StreamId, Verification,
 };
 pub use shredlog_keyring::Finality;
 pub use shredlog_records::{
-    Batch, Columns, Content, Feed, FeedItem, Import, ImportRow, Imported, Input, Payload, Progress,
-    Reader, Record, Stream, StreamInfo,
+    Archive, Archived, ArchivedList, Batch, Columns, Compacted, Content, Feed, FeedItem, Fold,
+    Folded, Folding, Import, ImportRow, Imported, Input, Payload, Progress, Reader, Record, Stream,
+    StreamInfo,
 };
 pub use shredlog_retention::{Action, MustKeep, Policy, Rule, Since};
 pub use shredlog_scopes::{
-    Act, Actor, BadRow, BadRows, Decision, Error, ErrorKind, Hold, HoldId, LedgerCursor,
-    LedgerEntry, Owing, PublicKey, ScopeInfo, ScopeList, ScopeStatus, Signed,
+    Act, Actor, BadRow, BadRows, Decision, Error, ErrorKind, Freed, Hold, HoldId, LedgerCursor,
+    LedgerEntry, Owing, PublicKey, Removal, ScopeInfo, ScopeList, ScopeStatus, Signed, Survey,
 };
 pub use shredlog_tenancy::{
     Clock, InvalidName, Kind, Name, Period, Revision, Scope, ScopeId, TenantName, Timestamp,

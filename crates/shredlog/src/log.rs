@@ -1,4 +1,4 @@
-use crate::{Builder, Error, Tenant, TenantName, Verification};
+use crate::{Actor, Builder, Error, PublicKey, Receipt, Tenant, TenantName, Verification};
 use shredlog_scopes::{Deployment, open_journal};
 use shredlog_store::{Objects, Store};
 use std::collections::HashMap;
@@ -28,17 +28,70 @@ impl Shredlog {
         Self { deployment, objects, creates_tenants, tenants: Arc::default() }
     }
 
-    /// A tenant. After [`Builder::open_or_create`], one that does not exist is created.
+    /// A tenant. After [`Builder::open_or_create`], one that does not exist is created. One that was
+    /// erased fails as such.
     pub async fn tenant(&self, name: &str) -> Result<Tenant, Error> {
+        self.open_tenant(name, self.creates_tenants).await
+    }
+
+    /// A tenant, after creating it if there is none.
+    pub async fn create_tenant(&self, name: &str) -> Result<Tenant, Error> {
+        self.open_tenant(name, true).await
+    }
+
+    async fn open_tenant(&self, name: &str, may_create: bool) -> Result<Tenant, Error> {
         let name = TenantName::new(name)?;
-        if let Some(tenant) = self.tenants().get(&name) {
+        if let Some(tenant) = self.opened().get(&name) {
             return Ok(tenant.clone());
         }
-        let scopes = match self.creates_tenants {
+        let scopes = match may_create {
             true => self.deployment.open_or_create_tenant(&name).await?,
             false => self.deployment.open_tenant(&name).await?,
         };
-        Ok(self.tenants().entry(name).or_insert(Tenant::new(scopes, self.objects.clone())).clone())
+        shredlog_erasure::check_open(&scopes).await?;
+        Ok(self.opened().entry(name).or_insert(Tenant::new(scopes, self.objects.clone())).clone())
+    }
+
+    /// Every tenant's name, erased ones included.
+    pub async fn tenants(&self) -> Result<Vec<TenantName>, Error> {
+        Ok(self.deployment.tenants().await?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// The key that checks a tenant's receipts, also after its erasure.
+    pub async fn public_key(&self, tenant: &str) -> Result<PublicKey, Error> {
+        Ok(self.deployment.open_tenant(&TenantName::new(tenant)?).await?.public_key())
+    }
+
+    /// Erases every scope of a tenant, deletes their data and the clear streams, and destroys the
+    /// naming key. The name is never used again. Running it again finishes it, or gives the same receipt.
+    ///
+    /// It is refused while any scope is held, open or within its minimum: see [`Tenant::survey`].
+    pub async fn erase_tenant(
+        &self,
+        name: &str,
+        actor: Actor,
+        reason: &str,
+    ) -> Result<Receipt, Error> {
+        let tenant = self.to_erase(name).await?;
+        shredlog_erasure::erase_tenant(&tenant.scopes, &tenant.blobs(), actor, reason).await
+    }
+
+    /// Finishes a tenant's erasure that was cut short, or gives its receipt again. It starts none.
+    pub async fn finish_tenant_erasure(&self, name: &str) -> Result<Receipt, Error> {
+        let tenant = self.to_erase(name).await?;
+        shredlog_erasure::finish_tenant(&tenant.scopes, &tenant.blobs()).await
+    }
+
+    async fn to_erase(&self, name: &str) -> Result<Tenant, Error> {
+        let name = TenantName::new(name)?;
+        self.opened().remove(&name);
+        Ok(Tenant::new(self.deployment.open_tenant(&name).await?, self.objects.clone()))
+    }
+
+    /// Gives the space that was [reclaimed](Tenant::reclaim) back to the file system. Until then the
+    /// store reuses it. Every call to the store waits for this, in other processes too.
+    pub async fn shrink(&self) -> Result<(), Error> {
+        Ok(self.deployment.store().shrink().await?)
     }
 
     /// Lets go of files and connections now, rather than when the last handle is dropped. What was
@@ -47,7 +100,7 @@ impl Shredlog {
         self.deployment.close().await
     }
 
-    fn tenants(&self) -> MutexGuard<'_, HashMap<TenantName, Tenant>> {
+    fn opened(&self) -> MutexGuard<'_, HashMap<TenantName, Tenant>> {
         self.tenants.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -75,7 +128,8 @@ impl Keyless {
 
     /// Like [`verify`](Self::verify), but a broken chain is an answer that lists the findings.
     pub async fn examine(&self, tenant: &str) -> Result<Verification, Error> {
-        Ok(open_journal(self.0.clone(), &TenantName::new(tenant)?).await?.verify().await?)
+        let (journal, key) = open_journal(self.0.clone(), &TenantName::new(tenant)?).await?;
+        shredlog_scopes::verify(&journal, &key).await
     }
 
     /// Lets go of files and connections now.

@@ -1,8 +1,8 @@
 use crate::{
-    Actor, Allowed, BadRow, Batch, Blobs, Columns, Erase, Error, Event, Feed, Hold, HoldId, Import,
-    ImportRow, LedgerCursor, LedgerEntry, Payload, PlaceHold, PublicKey, Receipt, ReceiptList,
-    Reconciled, Retention, Scope, ScopeId, ScopeInfo, ScopeList, Sensitivity, Settled, Stream,
-    StreamInfo, TenantName, Timestamp, Verification,
+    Actor, Allowed, Archive, BadRow, Batch, Blobs, Columns, Erase, Error, Event, Feed, Hold,
+    HoldId, Import, ImportRow, LedgerCursor, LedgerEntry, Payload, PlaceHold, PublicKey, Receipt,
+    ReceiptList, Reclaimed, Reconciled, Retention, Scope, ScopeId, ScopeInfo, ScopeList,
+    Sensitivity, Settled, Stream, StreamInfo, Survey, TenantName, Timestamp, Verification,
 };
 use shredlog_scopes::{Reason, Scopes};
 use shredlog_store::Objects;
@@ -97,6 +97,12 @@ impl Tenant {
         reason: &str,
     ) -> Erase {
         Erase::new(&self.scopes, scopes, actor, reason)
+    }
+
+    /// What would stop the erasure of the [whole tenant](crate::Shredlog::erase_tenant). It changes nothing.
+    pub async fn survey(&self) -> Result<Survey, Error> {
+        self.scopes.check_reconciled().await?;
+        self.scopes.survey().await
     }
 
     /// The erasures that were decided and not finished, oldest first.
@@ -201,6 +207,16 @@ impl Tenant {
         self.scopes.link_scope(scope, erased_with, actor).await
     }
 
+    /// Moves scopes' records to the [archive](crate::Builder::archive), lists it, and moves them back.
+    pub fn archive(&self) -> Archive {
+        Archive::new(&self.scopes)
+    }
+
+    /// Deletes the ciphertext of all that is erased. The chain still verifies.
+    pub async fn reclaim(&self, actor: Actor) -> Result<Reclaimed, Error> {
+        shredlog_erasure::reclaim(&self.scopes, &self.blobs, actor).await
+    }
+
     /// Plans or runs a retention pass.
     pub fn retention(&self) -> Retention {
         Retention::new(&self.scopes)
@@ -227,7 +243,9 @@ impl Tenant {
     /// Checks every chain in one snapshot, beside writers. It uses no key. A broken chain is
     /// [`Error::Damaged`], with the first finding.
     pub async fn verify(&self) -> Result<Verification, Error> {
-        crate::log::intact(self.scopes.journal().verify().await?)
+        crate::log::intact(
+            shredlog_scopes::verify(self.scopes.journal(), &self.public_key()).await?,
+        )
     }
 
     /// Lists its scopes.
@@ -252,7 +270,7 @@ impl Tenant {
 
     /// The streams that a scope owns.
     pub async fn streams(&self, scope: &Scope) -> Result<Vec<StreamInfo>, Error> {
-        shredlog_records::streams_of(&self.scopes, scope).await
+        shredlog_records::streams_of(&self.scopes, self.scopes.locate_one(scope).await?).await
     }
 
     /// A scope's receipts, oldest first.

@@ -1,4 +1,4 @@
-use crate::Key;
+use crate::{FeedEntry, Key};
 use bytes::Bytes;
 use std::fmt;
 
@@ -11,12 +11,15 @@ pub struct Batch {
     pub writes: Vec<Write>,
     /// Added to the end of the tenant's feed, in this order.
     pub feed: Vec<Bytes>,
+    /// New values for entries that the feed had before this commit, in ascending order of position.
+    /// This is how a record's body is taken out, or put back.
+    pub rewrites: Vec<FeedEntry>,
 }
 
 impl Batch {
     /// Whether the batch only checks, so that nothing needs to be made durable.
     pub fn is_read_only(&self) -> bool {
-        self.writes.is_empty() && self.feed.is_empty()
+        self.writes.is_empty() && self.feed.is_empty() && self.rewrites.is_empty()
     }
 }
 
@@ -26,6 +29,7 @@ impl fmt::Debug for Batch {
             .field("checks", &self.checks.len())
             .field("writes", &self.writes.len())
             .field("feed", &self.feed.len())
+            .field("rewrites", &self.rewrites.len())
             .finish()
     }
 }

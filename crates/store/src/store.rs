@@ -26,6 +26,12 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// An error's kind must be `OutcomeUnknown` unless the batch is certain not to be applied.
     async fn commit(&self, tenant: &TenantName, batch: Batch) -> Result<Outcome, BackendError>;
 
+    /// Gives space that is no longer used back to the file system, if the store does not do so by
+    /// itself. Other calls may have to wait for it.
+    async fn shrink(&self) -> Result<(), BackendError> {
+        Ok(())
+    }
+
     /// Lets go of files and connections now, rather than when the last handle is dropped.
     async fn close(&self) -> Result<(), BackendError> {
         Ok(())

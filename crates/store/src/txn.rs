@@ -1,4 +1,4 @@
-use crate::{Batch, Capabilities, Change, Check, Key, Refusal, Write};
+use crate::{Batch, Capabilities, Change, Check, FeedEntry, Key, Refusal, Write};
 use bytes::Bytes;
 use foldhash::HashMap;
 use std::fmt;
@@ -34,6 +34,7 @@ pub struct Txn {
     limits: Capabilities,
     cells: HashMap<Key, Cell>,
     feed: Vec<Bytes>,
+    rewrites: Vec<FeedEntry>,
     len: usize,
     undo: Vec<(Key, Option<Change>)>,
     oversized: Option<Refusal>,
@@ -91,6 +92,13 @@ impl Txn {
         self.feed.len() as u64 - 1
     }
 
+    /// Replaces a feed entry that is already committed. Nothing checks what it held, so callers that
+    /// race must also meet on a row.
+    pub fn rewrite(&mut self, entry: FeedEntry) {
+        self.count(0, entry.value.len());
+        self.rewrites.push(entry);
+    }
+
     fn change(&mut self, key: Key, change: Change) {
         let previous = self.cells.entry(key.clone()).or_default().change.replace(change);
         self.undo.push((key, previous));
@@ -111,7 +119,8 @@ impl Txn {
 
     pub(crate) fn new(limits: Capabilities, keys: usize) -> Self {
         let cells = HashMap::with_capacity_and_hasher(keys, Default::default());
-        Self { limits, cells, feed: Vec::new(), len: 0, undo: Vec::new(), oversized: None }
+        let (feed, rewrites, undo) = Default::default();
+        Self { limits, cells, feed, rewrites, len: 0, undo, oversized: None }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -130,7 +139,7 @@ impl Txn {
 
     /// Runs one transaction, and takes its writes back unless it returns true within the limits.
     pub(crate) fn run(&mut self, plan: impl FnOnce(&mut Self) -> bool) -> Result<(), Refusal> {
-        let (feed_len, len) = (self.feed.len(), self.len);
+        let (feed_len, rewrites_len, len) = (self.feed.len(), self.rewrites.len(), self.len);
         let keep = plan(self);
         let oversized = self.oversized.take();
         if !keep || oversized.is_some() {
@@ -138,14 +147,19 @@ impl Txn {
                 self.cells.entry(key).or_default().change = previous;
             }
             self.feed.truncate(feed_len);
+            self.rewrites.truncate(rewrites_len);
             self.len = len;
         }
         self.undo.clear();
         oversized.map_or(Ok(()), Err)
     }
 
-    pub(crate) fn into_batch(self) -> Batch {
-        let mut batch = Batch { feed: self.feed, ..Batch::default() };
+    pub(crate) fn into_batch(mut self) -> Batch {
+        // Of two rewrites of one entry, the later stands.
+        self.rewrites.reverse();
+        self.rewrites.sort_by_key(|entry| entry.position);
+        self.rewrites.dedup_by_key(|entry| entry.position);
+        let mut batch = Batch { feed: self.feed, rewrites: self.rewrites, ..Batch::default() };
         batch.checks.reserve(self.cells.len());
         for (key, Cell { checked, change }) in self.cells {
             batch.checks.extend(checked.map(|expected| Check { key: key.clone(), expected }));

@@ -85,6 +85,7 @@ impl Store for MemoryStore {
             }
             let first_position = tenant.feed_len() + 1;
             tenant.feed.extend((first_position..).zip(batch.feed));
+            tenant.feed.extend(batch.rewrites.into_iter().map(|it| (it.position, it.value)));
             for write in batch.writes {
                 match write.change.value_at(first_position) {
                     Some(value) => tenant.rows.insert(write.key, value),

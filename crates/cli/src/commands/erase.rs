@@ -6,7 +6,7 @@ use crate::{Context, Failure, Result};
 use serde_json::json;
 use shredlog::{
     Act, Error, ErrorKind, LedgerEntry, Outcome, Period, Plan, Reached, Scope, Settled, Standing,
-    Target, Tenant, Waiting,
+    StreamInfo, Target, Tenant, Waiting,
 };
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -62,12 +62,6 @@ impl How {
         let erasure = tenant.erasure(scopes, actor, &self.reason).unknown(self.names.unknown);
         Ok(self.names.case_variants().into_iter().fold(erasure, shredlog::Erase::case_variants))
     }
-
-    /// The first target that stops the whole request.
-    pub(super) fn obstacle<'a>(&self, targets: &'a [Target]) -> Option<(&'a Target, &'a Error)> {
-        let may_wait = |target: &Target| self.waiting() != Waiting::Never && target.can_wait();
-        targets.iter().filter(|it| !may_wait(it)).find_map(|it| Some((it, it.blocker()?)))
-    }
 }
 
 impl Erase {
@@ -83,7 +77,7 @@ impl Erase {
         if self.how.dry_run {
             print_plan(&plan, &labels, &mut context.out)?;
         }
-        if let Some((target, blocker)) = self.how.obstacle(&plan.targets) {
+        if let Some((target, blocker)) = self.how.waiting().obstacle(&plan.targets) {
             output::note(format_args!("Cannot erase {}.", name(target, &labels)));
             let advice =
                 "Check the name with `scope list`, or add --unknown to fence it all the same.";
@@ -198,11 +192,20 @@ fn describe(target: &Target, labels: &Labels) -> String {
             count(target.linked_streams(), "other stream")
         ),
     };
-    format!("{}: {reach}", name(target, labels))
+    let more = match target.more() {
+        0 => String::new(),
+        more => format!("; {} go with it that are not listed", count(more, "more scope")),
+    };
+    format!("{}: {reach}{more}", name(target, labels))
 }
 
 fn print_plan(plan: &Plan, labels: &Labels, out: &mut Output) -> Result<()> {
     for target in &plan.targets {
+        let forks = plan.forks.iter().filter(|(owner, _)| *owner == target.id);
+        let name = |fork: &StreamInfo| {
+            fork.name.as_ref().map_or(fork.id.to_string(), |it| it.as_str().into())
+        };
+        let forks: Vec<String> = forks.map(|(_, fork)| name(fork)).collect();
         let result = json!({
             "dry_run": true,
             "complete": false,
@@ -215,14 +218,18 @@ fn print_plan(plan: &Plan, labels: &Labels, out: &mut Output) -> Result<()> {
             "blocked_by": target.blocker().map(ToString::to_string),
             "streams": target.streams(),
             "linked_streams": target.linked_streams(),
+            "forks": forks,
+            "more_scopes": target.more(),
             "aliases": target.aliases(),
             "rings": plan.rings,
             "remains": target.remains(),
         });
         let remains = target.remains().join("\n    ");
+        let forks: String =
+            forks.iter().map(|it| format!("\n  With its fork {}", output::escape(it))).collect();
         out.result(
             &result,
-            format!("{}\n  Would remain:\n    {remains}", describe(target, labels)),
+            format!("{}{forks}\n  Would remain:\n    {remains}", describe(target, labels)),
         )?;
     }
     out.flush()?;

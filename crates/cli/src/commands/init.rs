@@ -63,8 +63,8 @@ fn write_config(context: &Context) -> Result<bool> {
         }
     };
     let mut stored = Settings { actor: None, ..context.settings.clone() };
-    let Settings { data, keys, root, objects, .. } = &mut stored;
-    for location in [data, keys, root, objects].into_iter().flatten() {
+    let Settings { data, keys, root, objects, archive, .. } = &mut stored;
+    for location in [data, keys, root, objects, archive].into_iter().flatten() {
         *location = storable(location)?;
     }
     let text = toml::to_string(&stored);

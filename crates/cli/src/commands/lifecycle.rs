@@ -6,7 +6,7 @@ use crate::output::{self, Output, Table, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
 use shredlog::{
-    Act, Decision, Error, LedgerEntry, Owing, Receipt, Reconciled, Scope, Settled, Tenant,
+    Act, Decision, Error, LedgerEntry, Owing, Receipt, Reconciled, Scope, ScopeId, Settled, Tenant,
     Timestamp,
 };
 use std::path::PathBuf;
@@ -26,7 +26,17 @@ pub(crate) enum Erasure {
 
 impl Erasure {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let tenant = context.tenant().await?;
+        let tenant = match context.tenant().await {
+            Err(Failure::Library(Error::Incomplete(owing), _))
+                if matches!(self, Self::Run)
+                    && owing.iter().all(|it| it.scope == ScopeId::TENANT) =>
+            {
+                let finished =
+                    context.log().await?.finish_tenant_erasure(context.tenant_name()).await;
+                return super::tenant::print_erased(finished, &mut context.out).map(drop);
+            }
+            tenant => tenant?,
+        };
         match self {
             Self::List => list_pending(&tenant, &mut context.out).await,
             Self::Run => run_pending(&tenant, &mut context.out).await,

@@ -1,6 +1,7 @@
 //! One module for each command: it parses, calls the library, and prints.
 
 mod append;
+mod archive;
 mod audit;
 mod backup;
 mod blob;
@@ -16,6 +17,7 @@ mod requests;
 mod retention;
 mod scope;
 mod state;
+mod tenant;
 
 use crate::{Context, Result};
 
@@ -42,9 +44,17 @@ pub(crate) enum Command {
     /// Place, release and list legal holds
     #[command(subcommand)]
     Hold(hold::Holds),
-    /// Erase closed scopes once their time has come
+    /// Erase or archive closed scopes once their time has come
     #[command(subcommand)]
     Retention(retention::Retention),
+    /// Move records to the archive and back, and list it
+    #[command(subcommand)]
+    Archive(archive::Archive),
+    /// Delete the ciphertext of all that is erased. The chain still verifies
+    Reclaim(archive::Reclaim),
+    /// Create, list, show and erase tenants
+    #[command(subcommand)]
+    Tenant(tenant::Tenants),
     /// Check and show the receipts of erasures
     #[command(subcommand)]
     Receipt(receipt::Receipts),
@@ -82,6 +92,9 @@ impl Command {
             Self::Allow(command) => command.run(context).await,
             Self::Hold(command) => command.run(context).await,
             Self::Retention(command) => command.run(context).await,
+            Self::Archive(command) => command.run(context).await,
+            Self::Reclaim(command) => command.run(context).await,
+            Self::Tenant(command) => command.run(context).await,
             Self::Receipt(command) => command.run(context).await,
             Self::Reconcile(command) => command.run(context).await,
             Self::Scope(command) => command.run(context).await,

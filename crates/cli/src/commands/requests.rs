@@ -42,7 +42,7 @@ struct Answer(&'static str, Option<Error>);
 impl Answer {
     fn of(settled: &Settled, how: &How) -> Self {
         let is_new = |target: &Target| target.standing != Standing::Erased;
-        match how.obstacle(&settled.refused) {
+        match how.waiting().obstacle(&settled.refused) {
             Some((_, blocker)) => Self::refused(blocker),
             None if !settled.owing.is_empty() => Self::incomplete(settled.owing.clone()),
             None if !settled.deferred.is_empty() => Self("deferred", None),
@@ -55,7 +55,7 @@ impl Answer {
     fn planned(targets: &[Target], how: &How) -> Self {
         let waits = matches!(how.waiting(), Waiting::Grace(_))
             || targets.iter().any(|it| it.blocker().is_some());
-        match how.obstacle(targets) {
+        match how.waiting().obstacle(targets) {
             Some((_, blocker)) => Self::refused(blocker),
             None if targets.iter().all(|it| it.standing == Standing::Erased) => {
                 Self("already_erased", None)

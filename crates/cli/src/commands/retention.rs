@@ -13,7 +13,7 @@ const NAMED: usize = 50;
 pub(crate) enum Retention {
     /// Show what is due, what is held, and what falls due next. It changes nothing
     Plan(Rules),
-    /// Erase what is due and free, and run the deferred erasures that have become free
+    /// Erase or archive what is due and free, and run the deferred erasures that have become free
     Apply(Rules),
 }
 
@@ -25,6 +25,9 @@ pub(crate) struct Rules {
     /// The window, in place of the configured rule's
     #[arg(long, value_name = "DURATION", requires_all = ["kind", "since"])]
     older_than: Option<Period>,
+    /// What happens once the window has passed
+    #[arg(long, requires = "older_than", default_value = "erase")]
+    action: Doing,
     /// When the window starts
     #[arg(long, requires = "older_than")]
     since: Option<Start>,
@@ -42,14 +45,22 @@ enum Start {
     Closing,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Doing {
+    Erase,
+    Archive,
+}
+
 impl Rules {
     fn policy(&self, configured: &[Rule]) -> Result<Policy> {
         let rules: Vec<Rule> = match (self.kind.clone(), self.older_than.zip(self.since)) {
-            (Some(kind), Some((window, Start::Opening))) => {
-                vec![Rule::erase(kind, window, Since::Opening)]
-            }
-            (Some(kind), Some((window, Start::Closing))) => {
-                vec![Rule::erase(kind, window, Since::Closing)]
+            (Some(kind), Some((window, start))) => {
+                let since =
+                    if matches!(start, Start::Opening) { Since::Opening } else { Since::Closing };
+                vec![match self.action {
+                    Doing::Erase => Rule::erase(kind, window, since),
+                    Doing::Archive => Rule::archive(kind, window, since),
+                }]
             }
             (kind, _) => configured
                 .iter()
@@ -85,6 +96,8 @@ impl Seen {
             }
             Fate::Due => "due",
             Fate::Erased => "erased",
+            Fate::ToArchive => "to archive",
+            Fate::Archived => "archived",
             Fate::With(_) => "to go with them",
             Fate::Held(_) => "held",
             Fate::Failed(_) => "failed",
@@ -99,6 +112,7 @@ impl Seen {
         let fates = [
             done,
             ("to go with them", report.with_them),
+            if is_plan { ("to archive", report.to_archive) } else { ("archived", report.archived) },
             ("held", report.held),
             ("blocked", report.blocked),
             ("failed", report.failed),

@@ -1,13 +1,16 @@
 //! Walks the feed once, following every chain, and then compares each chain's end with its head
 //! and index rows.
 
+mod absences;
 mod report;
 
+pub use absences::Excuse;
 pub use report::{Finding, Problem, Verification};
 
 use crate::index::{Extent, HEAD_TAG, INDEX_TAG};
 use crate::record::NO_HASH;
-use crate::{Error, Hash, Head, Record, StreamId};
+use crate::{BodyKind, Error, Hash, Head, Record, StreamId};
+use absences::{Absences, Excuser};
 use foldhash::HashMap;
 use futures_util::stream::{self, StreamExt};
 use shredlog_store::{BackendError, Direction, KeyRange, Limit, Row, View};
@@ -23,6 +26,7 @@ const STRETCHES_IN_FLIGHT: usize = 8;
 pub(crate) async fn verify(
     view: Arc<dyn View>,
     streams_per_pass: u64,
+    excuse: Excuser<'_>,
 ) -> Result<Verification, Error> {
     let mut report = Verification { records: view.feed_len().await?, ..Default::default() };
     each_row(&*view, HEAD_TAG, |_| report.streams += 1).await?;
@@ -30,7 +34,7 @@ pub(crate) async fn verify(
     for number in 0..passes {
         let share = Share { number, of: passes, hasher: hasher.clone() };
         let mut pass = Pass { share, chains: HashMap::default(), report: &mut report };
-        pass.walk_feed(&view).await?;
+        pass.walk_feed(&view, excuse).await?;
         each_row(&*view, INDEX_TAG, |row| pass.index_row(row)).await?;
         each_row(&*view, HEAD_TAG, |row| pass.head_row(row)).await?;
         pass.finish();
@@ -76,10 +80,27 @@ struct Link {
     previous: Hash,
     hash: Hash,
     matches_hash: bool,
+    starts_fork: bool,
+}
+
+impl Link {
+    fn of(record: &Record) -> Self {
+        Self {
+            position: record.position(),
+            stream: record.stream(),
+            seq: record.seq(),
+            previous: *record.previous_hash(),
+            hash: *record.hash(),
+            matches_hash: record.check_hash().is_ok(),
+            starts_fork: record.kind() == BodyKind::FORK,
+        }
+    }
 }
 
 #[derive(Default)]
 struct Chain {
+    /// For a fork, the number of its first record.
+    base: u64,
     seq: u64,
     position: u64,
     hash: Hash,
@@ -94,9 +115,9 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    async fn walk_feed(&mut self, view: &Arc<dyn View>) -> Result<(), Error> {
+    async fn walk_feed(&mut self, view: &Arc<dyn View>, excuse: Excuser<'_>) -> Result<(), Error> {
         let (end, len, share) = (self.report.records + 1, Limit::PAGE.items, self.share.clone());
-        let mut start = 1;
+        let (mut start, mut absences) = (1, Absences::default());
         // A damaged store can claim any length, so a long gap is jumped rather than walked.
         while let Some(first) = first_position(&**view, start..end).await? {
             if first > start && share.is_first() {
@@ -115,7 +136,14 @@ impl Pass<'_> {
                 start = stretch.end;
                 stretch.findings.into_iter().for_each(|finding| self.report.add(finding));
                 stretch.links.into_iter().for_each(|link| self.follow(link));
+                absences.found.extend(stretch.absent);
+                for record in stretch.signed {
+                    excuse(&record).into_iter().for_each(|it| absences.note(it, record.position()));
+                }
             }
+        }
+        if share.is_first() {
+            absences.report(self.report);
         }
         Ok(())
     }
@@ -123,6 +151,10 @@ impl Pass<'_> {
     fn follow(&mut self, link: Link) {
         let chain = self.chains.entry(link.stream).or_default();
         let here = |problem| Finding::new(problem).at(link.position).of(link.stream, link.seq);
+        if link.starts_fork && chain.seq == 0 {
+            (chain.base, chain.seq, chain.hash) =
+                (link.seq, link.seq.saturating_sub(1), link.previous);
+        }
         if !link.matches_hash {
             self.report.add(here(Problem::Changed));
         } else if Some(link.seq) != chain.seq.checked_add(1) {
@@ -135,7 +167,8 @@ impl Pass<'_> {
         }
         let weight = self.share.hasher.hash_one((link.seq, link.position));
         let balance = chain.balance.wrapping_add(weight);
-        *chain = Chain { seq: link.seq, position: link.position, hash: link.hash, balance };
+        *chain =
+            Chain { seq: link.seq, position: link.position, hash: link.hash, balance, ..*chain };
     }
 
     /// The stream of an index or head row, if this pass follows it.
@@ -187,7 +220,7 @@ impl Pass<'_> {
             Ok(head) if head.hash != chain.hash => {
                 of(Problem::Changed, chain.seq).at(chain.position)
             }
-            Ok(_) if chain.balance == 0 => return,
+            Ok(head) if chain.balance == 0 && head.base == chain.base => return,
             _ => of(Problem::Index, chain.seq),
         });
     }
@@ -215,6 +248,9 @@ struct Stretch {
     is_gap: bool,
     links: Vec<Link>,
     findings: Vec<Finding>,
+    /// The positions of records with no body, and the records that may account for such.
+    absent: Vec<u64>,
+    signed: Vec<Record>,
 }
 
 async fn read_stretch(
@@ -224,7 +260,7 @@ async fn read_stretch(
 ) -> Result<Stretch, Error> {
     let (mut next, end) = (positions.start, positions.end);
     let mut links = Vec::with_capacity((end - next) as usize);
-    let mut findings = Vec::new();
+    let (mut findings, mut absent, mut signed) = (Vec::new(), Vec::new(), Vec::new());
     while next < end {
         let rest = next..end;
         let entries = view.feed(&[rest], Direction::Forward, Limit::PAGE).await?;
@@ -237,24 +273,22 @@ async fn read_stretch(
                 findings.push(Finding::new(Problem::Removed).at(next));
             }
             next = entry.position + 1;
-            match Record::parse(entry) {
-                Ok(record) if share.has(record.stream()) => {
-                    links.push(Link {
-                        position: record.position(),
-                        stream: record.stream(),
-                        seq: record.seq(),
-                        previous: *record.previous_hash(),
-                        hash: *record.hash(),
-                        matches_hash: record.check_hash().is_ok(),
-                    });
+            let record = match Record::parse(entry) {
+                Ok(record) => record,
+                Err(finding) => {
+                    findings.push(finding);
+                    continue;
                 }
-                Ok(_) => {}
-                Err(finding) => findings.push(finding),
+            };
+            links.extend(share.has(record.stream()).then(|| Link::of(&record)));
+            if share.is_first() {
+                absent.extend(record.absence().map(|_| record.position()));
+                signed.extend((record.kind() == BodyKind::SIGNED).then_some(record));
             }
         }
     }
     findings.retain(|_| share.is_first());
-    Ok(Stretch { end, is_gap: next == positions.start, links, findings })
+    Ok(Stretch { end, is_gap: next == positions.start, links, findings, absent, signed })
 }
 
 #[cfg(test)]
@@ -272,11 +306,11 @@ mod tests {
         for stream in (0..60).map(|i| StreamId::new([i % 20]).unwrap()) {
             journal.append(Appends::new().add(stream, Expect::Any, ["x"])).await.unwrap();
         }
-        assert!(verify(store.latest(&tenant), 3).await.unwrap().is_intact());
+        assert!(verify(store.latest(&tenant), 3, &|_| None).await.unwrap().is_intact());
 
         store.tamper(&tenant, |_, feed| feed.remove(&7));
-        let several = verify(store.latest(&tenant), 3).await.unwrap();
+        let several = verify(store.latest(&tenant), 3, &|_| None).await.unwrap();
         assert_eq!(several.findings[0], Finding::new(Problem::Removed).at(7));
-        assert_eq!(several, verify(store.latest(&tenant), 100).await.unwrap());
+        assert_eq!(several, verify(store.latest(&tenant), 100, &|_| None).await.unwrap());
     }
 }

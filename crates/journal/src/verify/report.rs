@@ -9,6 +9,9 @@ pub struct Verification {
     pub records: u64,
     /// How many streams there are.
     pub streams: u64,
+    /// How many of the records have had their body reclaimed, archived or dropped, as the ledger
+    /// says. Their hashes were checked, and their bodies were not.
+    pub absent: u64,
     /// The first findings in feed order, up to [`MAX_FINDINGS`](Self::MAX_FINDINGS). One change
     /// can cause several.
     pub findings: Vec<Finding>,
@@ -101,6 +104,9 @@ pub enum Problem {
     /// It is not where the feed or its stream says that it is.
     #[error("is missing")]
     Removed,
+    /// Its body was taken out, and nothing accounts for that.
+    #[error("has lost its body, and the ledger does not say why")]
+    BodyMissing,
     /// It does not have the next number of its stream.
     #[error("is out of order: it was moved or inserted, or a record before it is missing")]
     OutOfOrder,

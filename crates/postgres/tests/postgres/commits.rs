@@ -70,7 +70,7 @@ async fn a_commit_waits_for_replicas_as_the_owner_chose() -> Result<()> {
 async fn checks_alone_and_refused_commits_write_nothing() -> Result<()> {
     let server = Postgres::options().setting("autovacuum", "off").start()?;
     let store = PostgresStore::open_or_create(&server.url()).await?;
-    let claim = Batch { checks: vec![absent("a")], writes: vec![put("a", "")], feed: vec![] };
+    let claim = Batch { checks: vec![absent("a")], writes: vec![put("a", "")], ..Batch::default() };
     let next_id = || server.sql("SELECT pg_snapshot_xmax(pg_current_snapshot())");
     let before_claim = next_id()?;
     store.commit(&shop(), claim.clone()).await?;
@@ -99,6 +99,7 @@ async fn a_commit_and_each_read_are_one_round_trip() -> Result<()> {
             Write { key: "c".into(), change: Change::Delete },
         ],
         feed: vec!["entry".into(); 100],
+        ..Batch::default()
     };
     assert_eq!(store.commit(&shop(), batch).await?, at(1));
     assert_eq!(proxy.take_round_trips(), 1);

@@ -67,6 +67,7 @@ async fn race_for_absent_keys(url: &str) -> Result<()> {
             checks: vec![absent(vec![key])],
             writes: vec![put(vec![key], "taken")],
             feed: vec![vec![key].into()],
+            ..Batch::default()
         };
         let claims = stores.iter().map(|store| store.commit(&tenant, claim.clone()));
         let mut outcomes = try_join_all(claims).await?;
