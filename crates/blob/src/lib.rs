@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod backing;
 mod blobs;
 mod chunks;
 mod expire;
@@ -9,6 +10,7 @@ mod reader;
 mod reclaim;
 mod rows;
 
+pub use backing::{Backing, Loss};
 pub use blobs::{BlobInfo, BlobList, BlobStatus, Blobs};
 pub use expire::Expiry;
 pub use reader::BlobReader;

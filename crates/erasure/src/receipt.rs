@@ -115,12 +115,12 @@ impl Attestation {
 }
 
 impl DestroyedKeys {
-    fn remainder(&self) -> Option<String> {
+    pub(crate) fn remainder(&self) -> Option<String> {
         let until = match self.finality {
             Finality::Final => return None,
             Finality::FinalAt(at) => format!("until {at}"),
             Finality::OnceRootRetired(root) => {
-                format!("from its database's free pages and logs, until root key {root} is retired")
+                format!("from a key backup or a leftover, until root key {root} is retired")
             }
             _ => "for now".to_owned(),
         };
@@ -156,6 +156,7 @@ pub fn remains_of_tenant() -> Vec<String> {
 
 const OUT_OF_REACH: [&str; 3] = [
     "Disclosed copies: whatever was read, exported or sent elsewhere in the clear.",
-    "Key backups: any copy or snapshot of the keys from before this erasure still holds the key.",
+    "Key backups: any copy or snapshot of the keys from before this erasure still holds the key. \
+     One under a retired root key opens only with a saved copy of that root.",
     "Copies made by other means, such as the files that were imported.",
 ];

@@ -10,6 +10,8 @@ pub struct Reclaimed {
     pub records: Freed,
     /// Blobs' chunks.
     pub blobs: Freed,
+    /// Values, items and messages.
+    pub values: Freed,
     /// Snapshots.
     pub snapshots: Freed,
     /// Objects of the archive.
@@ -21,7 +23,10 @@ pub struct Reclaimed {
 impl Reclaimed {
     /// About how many bytes all of it took.
     pub fn bytes(&self) -> u64 {
-        [self.records, self.blobs, self.snapshots, self.archived].iter().map(|it| it.bytes).sum()
+        [self.records, self.blobs, self.values, self.snapshots, self.archived]
+            .iter()
+            .map(|it| it.bytes)
+            .sum()
     }
 }
 
@@ -31,8 +36,10 @@ pub async fn reclaim(scopes: &Scopes, blobs: &Blobs, actor: Actor) -> Result<Rec
     let by = Reason::unstated(actor)?;
     scopes.check_reconciled().await?;
     let blobs = blobs.reclaim().await?;
+    let values = shredlog_state::reclaim(scopes).await?;
+    let values = Freed { count: values.envelopes, bytes: values.bytes };
     let ReclaimedRecords { records, snapshots, archived, damaged, .. } =
         shredlog_records::reclaim(scopes, &by).await?;
     scopes.catch_up(&[]).await?;
-    Ok(Reclaimed { records, blobs, snapshots, archived, damaged })
+    Ok(Reclaimed { records, blobs, values, snapshots, archived, damaged })
 }

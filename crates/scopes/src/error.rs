@@ -157,6 +157,9 @@ pub enum Error {
     /// The thing named is not signed by the tenant's key.
     #[error("{0} does not carry this tenant's signature: it was altered, or is another tenant's")]
     BadSignature(&'static str),
+    /// An export, a checkpoint or a proof does not hold, or an audit has findings.
+    #[error("{0}")]
+    Unsound(String),
 
     /// A store, a ring or the register failed.
     #[error(transparent)]
@@ -216,6 +219,7 @@ impl Error {
             | Self::ArchiveAltered { .. }
             | Self::Envelope(_)
             | Self::Format(_)
+            | Self::Unsound(_)
             | Self::BadSignature(_) => ErrorKind::Integrity,
             Self::Backend(error) if error.kind() == BackendErrorKind::Damaged => {
                 ErrorKind::Integrity

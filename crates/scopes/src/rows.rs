@@ -107,6 +107,7 @@ impl TenantRow {
     }
 
     pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Self, Error> {
+        crate::intake::check_finished(stored)?;
         Ok(row::decode("the tenant's row", stored.unwrap_or_default())?)
     }
 

@@ -19,7 +19,7 @@ pub(crate) struct Shared {
     name: TenantName,
     journal: Journal,
     keychain: Keychain,
-    signing: SigningKey,
+    pub(crate) signing: SigningKey,
     pub(crate) anchor: AnchorEntry,
     pub(crate) archive: Option<Shelf>,
     settings: Settings,

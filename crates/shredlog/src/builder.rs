@@ -170,13 +170,7 @@ impl Builder {
     async fn open_with(self, may_create: bool) -> Result<Shredlog, Error> {
         let (data, keys) = (self.locate(&self.data, "data")?, self.locate(&self.keys, "keys")?);
         let root = self.root.as_ref().map(|root| root.locate(&self.adapters)).transpose()?;
-        let objects = self.objects.as_ref().map(|it| it.locate(&self.adapters)).transpose()?;
-        let archive = self.archive.as_ref().map(|it| it.locate(&self.adapters)).transpose()?;
-        for ciphertext in objects.iter().chain(&archive).chain([&data]) {
-            for secret in root.iter().chain([&keys]) {
-                check_apart(ciphertext, secret).await?;
-            }
-        }
+        self.check_keys_apart().await?;
         let existing = self.existing_store(&data).await?;
         if existing.is_none() && !may_create {
             return Err(no_store(&data));
@@ -186,14 +180,11 @@ impl Builder {
             Some(store) => store,
             None => self.open_store(&data, true).await?.ok_or_else(|| no_store(&data))?,
         };
-        let objects = match (objects, &data) {
-            (Some(objects), _) => open_objects(&objects, may_create).await?,
-            (None, Location::Path(data)) => folder::objects(&data.join(folder::OBJECTS_FOLDER))?,
-            (None, _) => Arc::new(StoreObjects::new(store.clone())),
-        };
+        let objects = self.objects_of(&data, &store, may_create).await?;
         let mut settings = self.settings.clone();
-        if let Some(archive) = archive {
-            settings.archive = Some(open_objects(&archive, may_create).await?);
+        if let Some(archive) = &self.archive {
+            settings.archive =
+                Some(open_objects(&archive.locate(&self.adapters)?, may_create).await?);
         }
         settings.dedicated_keys = matches!(keys, Location::Path(_));
         let deployment = match may_create {
@@ -201,6 +192,29 @@ impl Builder {
             false => Deployment::open(store, service, settings).await?,
         };
         Ok(Shredlog::new(deployment, objects, may_create))
+    }
+
+    pub(crate) async fn check_keys_apart(&self) -> Result<(), Error> {
+        for ciphertext in self.objects.iter().chain(&self.archive).chain(&self.data) {
+            for secret in self.root.iter().chain(&self.keys) {
+                let adapters = &self.adapters;
+                check_apart(&ciphertext.locate(adapters)?, &secret.locate(adapters)?).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn objects_of(
+        &self,
+        data: &Location<'_>,
+        store: &Arc<dyn Store>,
+        create: bool,
+    ) -> Result<Arc<dyn Objects>, Error> {
+        match (&self.objects, data) {
+            (Some(objects), _) => open_objects(&objects.locate(&self.adapters)?, create).await,
+            (None, Location::Path(data)) => folder::objects(&data.join(folder::OBJECTS_FOLDER)),
+            (None, _) => Ok(Arc::new(StoreObjects::new(store.clone()))),
+        }
     }
 
     pub(crate) fn locate<'a>(

@@ -76,7 +76,7 @@ pub(crate) async fn check_apart(data: &Location<'_>, keys: &Location<'_>) -> Res
 }
 
 /// Where a path leads, through symbolic links, or would lead once its folders are made.
-fn real(path: &Path) -> Result<PathBuf, Error> {
+pub(crate) fn real(path: &Path) -> Result<PathBuf, Error> {
     let absolute = std::path::absolute(path).map_err(Error::invalid)?;
     Ok(absolute.components().fold(PathBuf::new(), |mut real, component| {
         match component {

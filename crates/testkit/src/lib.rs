@@ -8,7 +8,7 @@ mod memory_store;
 
 pub use clock::ManualClock;
 pub use faults::{Fault, Faults, Pause};
-pub use memory_slots::{MemorySlots, memory_ring};
+pub use memory_slots::*;
 pub use memory_store::MemoryStore;
 
 /// Locks `mutex` even if a failed test poisoned it.

@@ -135,11 +135,12 @@ pub(crate) struct Reclaim {
 impl Reclaim {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
         let reclaimed = context.tenant().await?.reclaim(context.actor()?).await?;
-        let Reclaimed { records, blobs, snapshots, archived, damaged, .. } = reclaimed;
+        let Reclaimed { records, blobs, values, snapshots, archived, damaged, .. } = reclaimed;
         let text = format!(
-            "Reclaimed {}, {}, {} and {}.",
+            "Reclaimed {}, {}, {}, {} and {}.",
             amount(records, "record"),
             amount(blobs, "blob"),
+            amount(values, "value"),
             amount(snapshots, "snapshot"),
             amount(archived, "archived object")
         );
