@@ -34,7 +34,7 @@ impl Backing {
             [tag::OBJECT_MARKER] => {
                 Some(Self { object: row::decode("the objects' marker", value)?, last_chunk: None })
             }
-            [tag::BLOB, ..] => BlobRow::decode(Some(value))?.filter(|row| !row.is_reclaimed).map(
+            [tag::BLOB, ..] => BlobRow::decode(Some(value))?.filter(|row| !row.is_reclaimed()).map(
                 |BlobRow { content, .. }| Self {
                     object: content.object,
                     last_chunk: Some(last_chunk(content.size) as u32),

@@ -99,7 +99,7 @@ impl BlobList {
                 let tombstone = Tombstone::decode(self.scopes.naming(), key, value)?;
                 return Ok(tombstone.content.info(address, BlobStatus::Expired));
             }
-            let BlobRow { content, sealed_key, .. } = row::decode("a blob's row", value)?;
+            let BlobRow { content, sealed_key } = row::decode("a blob's row", value)?;
             let erasure = fence.erasure_of(Envelope::parse(&sealed_key)?.revision());
             Ok(content.info(address, erasure.map_or(BlobStatus::Live, |_| BlobStatus::Erased)))
         };

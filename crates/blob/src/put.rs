@@ -132,7 +132,7 @@ impl Upload<'_> {
         let place = slot.place(&own);
         let sealed_key =
             self.owner_key.cipher().seal(Place::new("blob", &place), self.key.expose());
-        let row = row::encode(&BlobRow { content: own, sealed_key, is_reclaimed: false });
+        let row = row::encode(&BlobRow { content: own, sealed_key });
         let prepare = |permits: &[Permit]| {
             if permits[0].key().fingerprint() != self.owner_key.fingerprint() {
                 return Err(Error::Refused("the scope was erased during the upload".into()));

@@ -39,7 +39,7 @@ impl Blobs {
         let (rows, mut opener) =
             (self.scopes.view().get(&slot.keys()).await?, self.scopes.opener().knowing(located));
         Tombstone::check_absent(self.scopes.naming(), &slot.tombstone, rows[1].as_deref())?;
-        let Some(BlobRow { content, sealed_key, .. }) = BlobRow::decode(rows[0].as_deref())? else {
+        let Some(BlobRow { content, sealed_key }) = BlobRow::decode(rows[0].as_deref())? else {
             let fence = opener.fence(scope).await?;
             return Err(fence
                 .check(scope, fence.revision())

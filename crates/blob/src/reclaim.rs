@@ -16,15 +16,14 @@ impl Blobs {
                 // A row that is damaged is left for the drill to find.
                 let Ok(Some(blob)) = BlobRow::decode(Some(value)) else { continue };
                 let Ok(sealed) = Envelope::parse(&blob.sealed_key) else { continue };
-                if !blob.is_reclaimed
+                if !blob.is_reclaimed()
                     && scope_in(key) == Ok(sealed.scope())
                     && dead.has(sealed.scope(), sealed.revision())
                 {
                     self.check_location().await?;
                     self.objects.delete(self.name(blob.content.object)).await?;
                     freed.add(blob.content.size);
-                    emptied
-                        .push((key.clone(), row::encode(&BlobRow { is_reclaimed: true, ..blob })));
+                    emptied.push((key.clone(), row::encode(&blob.reclaimed())));
                 }
             }
             let commit = self.scopes.journal().committer().transact(Vec::new(), move |txn| {

@@ -46,11 +46,22 @@ pub(crate) struct Content {
 pub(crate) struct BlobRow {
     pub(crate) content: Content,
     pub(crate) sealed_key: Vec<u8>,
-    /// Whether it is erased and its object is deleted.
-    pub(crate) is_reclaimed: bool,
 }
 
+/// Takes the place of the envelope's tag once the object is deleted. A flag of its own could be set by
+/// damage on a blob that still opens.
+const RECLAIMED: [u8; 16] = [0; 16];
+
 impl BlobRow {
+    pub(crate) fn is_reclaimed(&self) -> bool {
+        self.sealed_key.ends_with(&RECLAIMED)
+    }
+
+    pub(crate) fn reclaimed(mut self) -> Self {
+        self.sealed_key.last_chunk_mut().into_iter().for_each(|tag| *tag = RECLAIMED);
+        self
+    }
+
     pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Option<Self>, Error> {
         Ok(stored.map(|stored| row::decode("a blob's row", stored)).transpose()?)
     }
