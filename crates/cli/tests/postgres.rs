@@ -2,7 +2,7 @@
 
 mod support;
 
-use shredlog_test_servers::{PgBouncer, Postgres};
+use shredlog_test_servers::{PgBouncer, Postgres, Program};
 use support::{Shell, story};
 
 fn database(server: &Postgres, name: &str, template: &str) -> String {
@@ -75,4 +75,69 @@ fn a_password_reaches_no_file_no_error_and_no_log() {
 fn hld_3_holds_race_erasures_from_separate_processes() {
     let server = Postgres::start().unwrap();
     story::hold_and_erase_at_once(&Shell::new(), &format!("--data {} --keys k", server.url()));
+}
+
+/// An export holds every row, hash and position as it is stored, so equal exports mean equal data.
+#[test]
+fn jrn_3_a_tenant_moves_to_postgres_and_back_byte_for_byte() {
+    let (server, shell) = (Postgres::start().unwrap(), Shell::initialised());
+    let (file, url) = (support::visits(9000, 13), server.url());
+    shell.write("visits.jsonl", &file);
+    shell.ok(support::IMPORT);
+    let address = shell.ok(&format!("blob put {} visits.jsonl", story::PATIENT));
+    shell.ok("erase subject:Patient/4-secret --reason asked --yes");
+    for (name, from, to) in [("out", "d", &*url), ("back", &url, "again")] {
+        shell.ok(&format!("export {name} --data {from}"));
+        shell.ok(&format!("restore {name} --data {to}"));
+        shell.run(&format!("restore {name} --data {to}")).fails(4, "not empty");
+        assert_eq!(shell.json(&format!("verify --data {to}"))["records"], 9001);
+        assert!(
+            shell.ok(&format!("read --all --json --data {to}")) == shell.ok("read --all --json")
+        );
+        assert!(shell.ok(&format!("blob get --data {to} {} {address}", story::PATIENT)) == file);
+    }
+    // The first frame holds the time, and so changes every checksum.
+    let bodies = |name| {
+        let (bytes, mut bodies) = (std::fs::read(shell.path(name)).unwrap(), Vec::new());
+        let mut rest = &bytes[17..];
+        while let Some((len, frame)) = rest.split_first_chunk() {
+            let (body, after) = frame.split_at(u32::from_be_bytes(*len) as usize);
+            bodies.push(body.to_vec());
+            rest = &after[32..];
+        }
+        bodies.split_off(1)
+    };
+    assert!(bodies("out") == bodies("back"));
+}
+
+#[test]
+fn rst_1_exports_of_postgres_are_consistent_beside_a_writer() {
+    let (server, shell) = (Postgres::start().unwrap(), Shell::new());
+    shell.ok(&format!("init --data {} --keys k", server.url()));
+    shell.write("visits.jsonl", support::visits(20_000, 100));
+    let mut import = shell.spawn(&format!("shredlog {}", support::IMPORT));
+    for round in 0.. {
+        let is_done = import.try_wait().unwrap().is_some();
+        let records = shell.json(&format!("export e{round}"))["records"].take();
+        shell.ok(&format!("restore e{round} --data r{round}"));
+        assert_eq!(shell.json(&format!("verify --data r{round}"))["records"], records);
+        if is_done {
+            assert_eq!(records, 20_000);
+            break;
+        }
+    }
+    assert!(import.wait().unwrap().success());
+}
+
+#[test]
+fn rst_2_a_backup_by_pg_dump_and_pg_restore_reads_as_erased() {
+    let (server, shell) = (Postgres::start().unwrap(), Shell::new());
+    let tools = Program::POSTGRES.locate().unwrap().with_file_name("");
+    story::import_back_up_and_erase(&shell, &format!("--data {} --keys k", server.url()), || {
+        let (tools, from, to) =
+            (tools.display(), server.url(), database(&server, "r", "template1"));
+        shell.sh(&format!("'{tools}pg_dump' --format=custom --file=dump {from}")).exits(0);
+        shell.sh(&format!("'{tools}pg_restore' --single-transaction --dbname={to} dump")).exits(0);
+        to
+    });
 }

@@ -1,1 +1,77 @@
-//! Exporting a tenant's data, and restoring it into any backend.
+//! Exports of a tenant, as ciphertext, that restore into any backend. Neither step takes a key.
+
+pub use shredlog_backup::{Contents, Export, NewFile, Restore};
+
+use crate::builder::no_store;
+use crate::{Builder, Error, Shredlog, TenantName};
+use std::io::SeekFrom;
+use tokio::io::{AsyncRead, AsyncSeek, AsyncSeekExt};
+
+impl Shredlog {
+    /// Takes a snapshot of a tenant to export, beside writers.
+    pub async fn export(&self, tenant: &str) -> Result<Export, Error> {
+        let now = self.tenant(tenant).await?.scopes.now();
+        let (store, tenant) = (self.deployment.store(), TenantName::new(tenant)?);
+        Export::begin(&**store, self.objects.clone(), &tenant, now).await
+    }
+}
+
+impl Builder {
+    /// Like [`Shredlog::export`], without opening the keys.
+    pub async fn export(&self, tenant: &str) -> Result<Export, Error> {
+        let (data, tenant) = (self.locate(&self.data, "data")?, TenantName::new(tenant)?);
+        let store = self.existing_store(&data).await?.ok_or_else(|| no_store(&data))?;
+        let objects = self.objects_of(&data, &store, false).await?;
+        Export::begin(&*store, objects, &tenant, self.settings.clock.now()).await
+    }
+
+    /// Restores an export under its own tenant's name, which must be `tenant` if that is given.
+    ///
+    /// The data's location must be new, or hold only other tenants of the same deployment. After a
+    /// failure the tenant does not open, and the restore can be run again.
+    pub async fn restore(
+        &self,
+        export: impl AsyncRead + Unpin,
+        tenant: Option<&str>,
+    ) -> Result<Contents, Error> {
+        let (restore, data) = (self.admit(export, tenant).await?, self.locate(&self.data, "data")?);
+        let store = self.open_store(&data, true).await?.ok_or_else(|| no_store(&data))?;
+        let objects = self.objects_of(&data, &store, true).await?;
+        restore.run(store, objects).await
+    }
+
+    /// Like [`restore`](Self::restore), but checks the whole export first, so that a damaged one
+    /// leaves nothing behind.
+    pub async fn check_and_restore(
+        &self,
+        mut export: impl AsyncRead + AsyncSeek + Unpin,
+        tenant: Option<&str>,
+    ) -> Result<Contents, Error> {
+        let start = export.stream_position().await.map_err(Error::invalid)?;
+        self.admit(&mut export, tenant).await?.check().await?;
+        export.seek(SeekFrom::Start(start)).await.map_err(Error::invalid)?;
+        self.restore(export, tenant).await
+    }
+
+    /// Makes the refusals that need only the export's start. It creates nothing.
+    async fn admit<R: AsyncRead + Unpin>(
+        &self,
+        export: R,
+        tenant: Option<&str>,
+    ) -> Result<Restore<R>, Error> {
+        let data = self.locate(&self.data, "data")?;
+        self.check_keys_apart().await?;
+        let restore = Restore::open(export).await?;
+        let held = &restore.contents().tenant;
+        if tenant.map(TenantName::new).transpose()?.is_some_and(|asked| asked != *held) {
+            return Err(Error::invalid(format!(
+                "the export holds the tenant {:?}, which cannot be restored under another name",
+                held.as_str()
+            )));
+        }
+        if let Some(store) = self.open_store(&data, false).await? {
+            restore.check_fits(&*store).await?;
+        }
+        Ok(restore)
+    }
+}
