@@ -24,8 +24,18 @@ pub struct Forget {
 pub struct Forgotten {
     /// Each scope with its receipt. The one that was asked for is first.
     pub erased: Vec<Outcome>,
-    /// The versions among them that were live until now.
+    /// What was live until now.
+    pub reach: Reach,
+}
+
+/// The live versions that an erasure reaches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reach {
+    /// By name and number.
     pub versions: Vec<ReachedVersion>,
+    /// How many more scopes go than a plan lists. See [`Target::more`].
+    pub more: u64,
 }
 
 /// A version that an erasure reaches.
@@ -77,23 +87,24 @@ impl Forget {
     }
 
     /// A dry run: the versions that would go. It fails as the erasure would if something stops that.
-    pub async fn plan(&self) -> Result<Vec<ReachedVersion>, Error> {
+    pub async fn plan(&self) -> Result<Reach, Error> {
         self.survey(&self.erasure().await?).await
     }
 
-    /// Destroys the key of every version, or of none. Forgetting again gives the same receipts.
+    /// Destroys the key of every version, unless something keeps one. Forgetting again gives the same receipts.
     pub async fn run(&self) -> Result<Forgotten, Error> {
         let erasure = self.erasure().await?;
         // The names go with the keys, so they are read first.
-        let planned = self.survey(&erasure).await?.into_iter().map(|it| (it.scope, it));
+        let Reach { versions, more } = self.survey(&erasure).await?;
+        let planned = versions.into_iter().map(|it| (it.scope, it));
         let (mut planned, erased): (HashMap<_, _>, _) = (planned.collect(), erasure.run().await?);
         let targets = erased.iter().map(|outcome| &outcome.target).filter(|it| is_live_version(it));
         let unplanned = |scope| ReachedVersion { scope, name: None, rest: None };
         let versions = targets.map(|it| planned.remove(&it.id).unwrap_or_else(|| unplanned(it.id)));
-        Ok(Forgotten { versions: sorted(versions.collect()), erased })
+        Ok(Forgotten { reach: Reach { versions: sorted(versions.collect()), more }, erased })
     }
 
-    async fn survey(&self, erasure: &Erase) -> Result<Vec<ReachedVersion>, Error> {
+    async fn survey(&self, erasure: &Erase) -> Result<Reach, Error> {
         let plan = erasure.plan().await?;
         plan.blocker().cloned().map_or(Ok(()), Err)?;
         reached_versions(&self.scopes, &plan.targets).await
@@ -123,16 +134,17 @@ fn is_live_version(target: &Target) -> bool {
     target.standing == Standing::Live && target.kind.as_str() == Items::VERSION_KIND
 }
 
+fn unlisted(targets: &[Target]) -> u64 {
+    targets.iter().map(Target::more).sum()
+}
+
 fn sorted(mut versions: Vec<ReachedVersion>) -> Vec<ReachedVersion> {
     versions.sort_by(|a, b| (&a.name, a.scope).cmp(&(&b.name, b.scope)));
     versions
 }
 
 /// The live versions among the targets of any erasure's plan, by name and number.
-pub async fn reached_versions(
-    scopes: &Scopes,
-    targets: &[Target],
-) -> Result<Vec<ReachedVersion>, Error> {
+pub async fn reached_versions(scopes: &Scopes, targets: &[Target]) -> Result<Reach, Error> {
     let (items, reached): (_, HashSet<_>) =
         (Items::new(scopes), targets.iter().map(|it| it.id).collect());
     let ids: Vec<_> = targets.iter().filter(|it| is_live_version(it)).map(|it| it.id).collect();
@@ -153,7 +165,7 @@ pub async fn reached_versions(
         }
         versions.push(ReachedVersion { scope, name, rest });
     }
-    Ok(sorted(versions))
+    Ok(Reach { versions: sorted(versions), more: unlisted(targets) })
 }
 
 /// How many expired items came to what.
@@ -197,7 +209,11 @@ pub async fn plan_sweep(scopes: &Scopes) -> Result<Swept, Error> {
         let roots = page.iter().map(|item| item.scope().clone());
         let groups = Erase::new(scopes, roots, Actor::asserted("plan"), "plan").plan_each().await?;
         let mut seen = HashSet::default();
-        groups.iter().for_each(|group| _ = swept.count(group, &mut seen));
+        for group in &groups {
+            if swept.count(group, &mut seen) {
+                swept.versions += unlisted(group);
+            }
+        }
     }
     Ok(swept)
 }
@@ -213,8 +229,9 @@ pub async fn sweep(scopes: &Scopes, actor: Actor, reason: &str) -> Result<Swept,
     let mut expired = items.expired();
     while let page @ [_, ..] = &expired.next_page().await?[..] {
         // A held item is left as it is, so that it can still be given a new expiry.
-        let (mut free, mut seen) = (Vec::new(), HashSet::default());
+        let (mut free, mut seen, mut more) = (Vec::new(), HashSet::default(), HashMap::default());
         for (item, group) in page.iter().zip(erasure(page).plan_each().await?) {
+            more.insert(item.scope(), unlisted(&group));
             match group.iter().all(|target| target.blocker().is_none()) {
                 true => free.push(item.clone()),
                 false => _ = swept.count(&group, &mut seen),
@@ -228,7 +245,10 @@ pub async fn sweep(scopes: &Scopes, actor: Actor, reason: &str) -> Result<Swept,
             (erasure(&doomed).run_each(Waiting::Never).await?, Vec::new(), Vec::new());
         for (item, Settled { erased, refused, owing: some, .. }) in doomed.into_iter().zip(ends) {
             let group: Vec<_> = erased.into_iter().map(|it| it.target).chain(refused).collect();
-            gone.extend((swept.count(&group, &mut seen) && some.is_empty()).then_some(item));
+            if swept.count(&group, &mut seen) && some.is_empty() {
+                swept.versions += more[item.scope()];
+                gone.push(item);
+            }
             owing.extend(some);
         }
         items.strike_off(gone).await?;

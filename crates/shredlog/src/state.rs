@@ -5,7 +5,7 @@ use crate::{Actor, Erase, Error, Plan, Scope, ScopeId, Tenant};
 use shredlog_erasure::items;
 use std::fmt::Display;
 
-pub use shredlog_erasure::items::{Forget, Forgotten, ReachedVersion, Rest, Swept};
+pub use shredlog_erasure::items::{Forget, Forgotten, Reach, ReachedVersion, Rest, Swept};
 pub use shredlog_state::{
     Content, Data, DeadReason, Expired, ExpiredList, Holding, Holdings, Inbox, Item, ItemInfo,
     ItemList, Items, Label, Message, MessageInfo, MessageList, MessageStatus, PutItem, Receive,
@@ -46,7 +46,7 @@ impl Tenant {
     }
 
     /// The versions of items that an erasure would reach, and whether each would go alone.
-    pub async fn reached_versions(&self, plan: &Plan) -> Result<Vec<ReachedVersion>, Error> {
+    pub async fn reached_versions(&self, plan: &Plan) -> Result<Reach, Error> {
         items::reached_versions(&self.scopes, &plan.targets).await
     }
 

@@ -6,7 +6,7 @@ use crate::commands::receipt;
 use crate::output::{self, Output, count, escape};
 use crate::{Context, Failure, Result};
 use serde_json::{Value, json};
-use shredlog::state::{self, Forgotten, ReachedVersion, Rest, Swept};
+use shredlog::state::{self, Forgotten, Reach, ReachedVersion, Rest, Swept};
 use shredlog::{Error, Standing, Tenant};
 
 #[derive(clap::Args)]
@@ -51,9 +51,11 @@ fn describe(ReachedVersion { scope, name, rest, .. }: &ReachedVersion) -> String
 }
 
 /// "2 versions", and a line for each.
-fn listing(versions: &[ReachedVersion]) -> String {
+fn listing(Reach { versions, more, .. }: &Reach) -> String {
     let lines: String = versions.iter().map(describe).collect();
-    format!("{}.{lines}", count(versions.len() as u64, "version"))
+    let more =
+        if *more > 0 { format!(", and {} besides", count(*more, "scope")) } else { "".into() };
+    format!("{}{more}.{lines}", count(versions.len() as u64, "version"))
 }
 
 /// Items are named otherwise than scopes, so the advice for `erase` would not fit.
@@ -70,17 +72,17 @@ impl Forget {
         let forget = tenant.forget_item(&self.item.name, context.actor()?, &self.reason);
         let forget = self.item.version.into_iter().fold(forget, state::Forget::version);
         if self.dry_run || context.needs_confirming() {
-            let versions = forget.plan().await.map_err(|it| advise(it, &mut context.out))?;
-            let text = format!("This would erase {}", listing(&versions));
+            let reach = forget.plan().await.map_err(|it| advise(it, &mut context.out))?;
+            let text = format!("This would erase {}", listing(&reach));
             if self.dry_run {
-                let versions = Vec::from_iter(versions.iter().map(summary));
-                let result = json!({ "dry_run": true, "complete": false, "versions": versions });
+                let versions = Vec::from_iter(reach.versions.iter().map(summary));
+                let result = json!({ "dry_run": true, "complete": false, "versions": versions, "more": reach.more });
                 return context.out.result(&result, text);
             }
             output::note(text);
             context.confirm("Go ahead?")?;
         }
-        let Forgotten { erased, versions, .. } =
+        let Forgotten { erased, reach, .. } =
             forget.run().await.map_err(|it| advise(it, &mut context.out))?;
         let was_erased = erased.iter().all(|it| it.target.standing == Standing::Erased);
         // Each scope has a receipt, and the least final speaks for them all.
@@ -89,10 +91,11 @@ impl Forget {
         let shown = least_final.expect("an erasure has the scope that was asked for");
         let mut result = receipt::summary(shown);
         result["already_erased"] = was_erased.into();
-        result["versions"] = versions.iter().map(summary).collect();
+        result["versions"] = reach.versions.iter().map(summary).collect();
+        result["more"] = reach.more.into();
         let title = match was_erased {
             true => "Already forgotten.".to_owned(),
-            false => format!("Erased {}", listing(&versions)),
+            false => format!("Erased {}", listing(&reach)),
         };
         context.out.result(&result, format!("{title}\n{}", receipt::describe(shown.unverified())))
     }

@@ -27,7 +27,7 @@ async fn sta_2_each_version_has_a_key_and_forgetting_destroys_them_all() -> Test
     tenant.forget_item("notes", dpo(), "wrong").version(2).run().await?;
     assert_eq!([version(tenant, "notes", 2).await, item(tenant, "notes").await], [ERASED, "three"]);
     let forgotten = tenant.forget_item("notes", dpo(), "asked").run().await?;
-    assert_eq!((forgotten.versions.len(), live_keys(&sandbox)), (2, keys));
+    assert_eq!((forgotten.reach.versions.len(), live_keys(&sandbox)), (2, keys));
     assert_eq!([version(tenant, "notes", 1).await, item(tenant, "notes").await], [ERASED; 2]);
     assert_eq!(item(tenant, "Notes").await, "another item");
     assert_eq!(all!(items.list()).iter().filter(|it| it.name.is_erased()).count(), 1);
@@ -134,8 +134,9 @@ async fn sta_3_a_cascade_destroys_only_the_versions_that_were_derived_and_report
     let forget = tenant.forget_item("source", dpo(), "asked");
     let planned = forget.plan().await?;
     assert_eq!(item(tenant, "source").await, "s1");
-    assert_eq!(forget.run().await?.versions, planned);
-    let report = planned.iter().map(|it| (it.name.as_ref().unwrap().to_string(), it.rest.unwrap()));
+    assert_eq!(forget.run().await?.reach, planned);
+    let report =
+        planned.versions.iter().map(|it| (it.name.as_ref().unwrap().to_string(), it.rest.unwrap()));
     let expected = [
         ("digest@1", Rest::Unchanged),
         ("report@2", Rest::WithoutLatest),
@@ -254,5 +255,28 @@ async fn sta_4_a_sweep_that_is_cut_short_is_finished_by_the_next() -> Tested {
             break;
         }
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn sta_2_an_item_with_more_versions_than_a_plan_lists_is_forgotten_whole() -> Tested {
+    let sandbox = Sandbox::new().await;
+    let (tenant, keys) = (&sandbox.tenant, live_keys(&sandbox));
+    let mut writers = tokio::task::JoinSet::new();
+    for items in vec![tenant.items(); 51] {
+        writers.spawn(async move {
+            for _ in 0..100 {
+                items.put("notes", "x").commit().await.unwrap();
+            }
+        });
+    }
+    writers.join_all().await;
+    assert_eq!(tenant.items().info("notes").await?.latest, 5100);
+    let before = live_keys(&sandbox);
+    let reach = tenant.forget_item("notes", dpo(), "asked").run().await?.reach;
+    assert_eq!((reach.versions.len() as u64 + reach.more, reach.more > 0), (5100, true));
+    assert!(all!(tenant.items().versions("notes")?).iter().all(|it| it.erased.is_some()));
+    // Those that lost the race for the first version left two empty scopes each.
+    assert!(before - live_keys(&sandbox) == 5101 && live_keys(&sandbox) <= keys + 100);
     Ok(())
 }
