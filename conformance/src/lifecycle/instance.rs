@@ -1,6 +1,6 @@
 //! One tenant of one instance. Each call is noted as a step.
 
-use crate::case::{Checked, ensure, expect_list};
+use crate::case::{Checked, ensure, expect_eq, expect_list};
 use crate::steps::{Steps, brief};
 use shredlog::{Actor, Error, Expect, Personal, Receipt, Scope, Shredlog, Stream, Tenant};
 use std::fmt::Debug;
@@ -11,7 +11,7 @@ pub(super) const ERASED: &str = "(erased)";
 
 #[derive(Clone)]
 pub(super) struct Instance {
-    log: Shredlog,
+    pub(super) log: Shredlog,
     pub(super) tenant: Tenant,
     label: Arc<str>,
     steps: Steps,
@@ -84,6 +84,15 @@ impl Instance {
     pub(super) async fn erase(&self, name: &str) -> Result<Receipt, Error> {
         let scope = subject(name);
         self.call(&format!("erase {name}"), self.tenant.erase(&scope, actor(), "a test")).await
+    }
+
+    /// The chain must verify, with this many bodies taken out.
+    pub(super) async fn expect_absent(&self, absent: u64) -> Checked {
+        expect_eq(
+            "the absent bodies",
+            self.call("verify", self.tenant.verify()).await?.absent,
+            absent,
+        )
     }
 
     pub(super) async fn verify(&self) -> Checked {

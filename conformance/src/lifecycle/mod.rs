@@ -2,6 +2,7 @@
 
 mod erasing;
 mod fenced_off;
+mod housekeeping;
 mod instance;
 mod stack;
 mod writing;
@@ -9,4 +10,4 @@ mod writing;
 use crate::case::Case;
 pub(crate) use stack::Stack;
 
-pub(crate) const CASES: &[&[Case<Stack>]] = &[writing::CASES, erasing::CASES];
+pub(crate) const CASES: &[&[Case<Stack>]] = &[writing::CASES, erasing::CASES, housekeeping::CASES];

@@ -8,7 +8,7 @@ use crate::context::{Context, Handle, Interface};
 use crate::steps::Steps;
 use shredlog::Shredlog;
 use shredlog_keyring::{KeyRing, Register};
-use shredlog_store::Store;
+use shredlog_store::{Direction, FeedEntry, Limit, Store, StoreObjects};
 use shredlog_tenancy::TenantName;
 use std::sync::Arc;
 
@@ -94,6 +94,12 @@ impl Stack {
         shredlog_journal::Journal::new(Arc::new(self.data()), tenant())
     }
 
+    /// The first entries of the tenant's feed.
+    pub(super) async fn stored(&self, count: usize) -> Checked<Vec<FeedEntry>> {
+        let (view, all) = (self.data().latest(&tenant()), 1..u64::MAX);
+        Ok(view.feed(&[all], Direction::Forward, Limit::items(count)).await?)
+    }
+
     fn data(&self) -> FencedOff {
         let Handle { backend, tenant, .. } = &self.store.first;
         FencedOff { store: backend.clone(), prefix: tenant.name.clone() }
@@ -112,7 +118,9 @@ impl Stack {
         register: Arc<dyn Register>,
     ) -> Checked<Instance> {
         self.steps.note(format_args!("{label}: open"));
+        let archive = Arc::new(StoreObjects::new(Arc::new(self.data())));
         let builder = Shredlog::builder().store(Arc::new(data)).ring_and_register(ring, register);
+        let builder = builder.archive_in(archive);
         Instance::new(label, builder.open_or_create().await?, TENANT, self.steps.clone()).await
     }
 }

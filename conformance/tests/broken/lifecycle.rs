@@ -21,8 +21,15 @@ pub(crate) const PROOFS: Proofs<Flaw> = &[
         Register(register::Flaw::DropsUpdates),
         &["lifecycle.erase.backup", "lifecycle.restore", "lifecycle.hold"],
     ),
-    (Ring(ring::Flaw::DestroysNothing), &["lifecycle.erase.key", "lifecycle.erase.outage"]),
+    (
+        Ring(ring::Flaw::DestroysNothing),
+        &["lifecycle.erase.key", "lifecycle.erase.outage", "lifecycle.erase.tenant"],
+    ),
     (Store(store::Flaw::CutsValuesAtNul), &["lifecycle.erase.blob"]),
+    (
+        Store(store::Flaw::IgnoresRewrites),
+        &["lifecycle.archive", "lifecycle.compact", "lifecycle.reclaim"],
+    ),
     (Store(store::Flaw::CachesViews), &["lifecycle.erase.warm"]),
     (Ring(ring::Flaw::IgnoresTheRevision), &["lifecycle.allow"]),
 ];

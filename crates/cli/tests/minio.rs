@@ -17,3 +17,24 @@ fn blb_3_every_command_works_with_objects_in_s3() {
     });
     assert!(!shell.path("d/objects").exists() && !shell.holds(".", &secret));
 }
+
+#[test]
+fn ret_6_records_go_to_an_archive_in_s3_and_come_back() {
+    let (server, mut shell) = (Minio::start().unwrap(), Shell::new());
+    let [(_, key), (_, secret)] = server.credentials();
+    shell.variables.extend([("AWS_ACCESS_KEY_ID", key), ("AWS_SECRET_ACCESS_KEY", secret)]);
+    shell.ok(&format!("init --data d --keys k --archive '{}'", server.url("archive")));
+    let rows = support::visits(9000, 1);
+    shell.write("visits.jsonl", &rows);
+    shell.ok(support::IMPORT);
+    for verb in ["move", "rehydrate", "move"] {
+        assert_eq!(
+            shell.json(&format!("archive {verb} subject:Patient/0-secret"))["records"],
+            9000
+        );
+        assert!(shell.ok("read subject:Patient/0-secret") == rows);
+    }
+    shell.ok("erase subject:Patient/0-secret --reason asked --yes");
+    assert!(shell.json("reclaim")["archived"]["count"].as_u64() > Some(2));
+    assert_eq!(shell.json("verify")["ok"], true);
+}

@@ -81,3 +81,44 @@ fn ret_4_a_seven_year_rule() {
         "sed -i s/minimum/minimun/ shredlog.toml; shredlog retention apply --yes",
     ]));
 }
+
+#[test]
+fn ret_6_a_matter_is_archived_erased_and_reclaimed() {
+    let shell = with_people(&["ada", "bob"]);
+    shell.pipe("minutes", "append case:114").exits(0);
+    shell.ok("scope close case:114 --at 2001-02-03");
+    let rule = "--kind case --older-than 1y --since closing --action archive";
+    snapshot!(shell.transcript(&[
+        "shredlog archive move case:114",
+        "shredlog archive move case:114 --archive k/shelf",
+        &format!("shredlog retention apply {rule} --archive shelf --yes | head -n 3"),
+        "shredlog read case:114",
+        "shredlog read case:114 --archive mistyped",
+        "echo \"archive = 'shelf'\" >> shredlog.toml; shredlog read case:114",
+        "shredlog archive rehydrate case:114",
+        "shredlog archive move case:114 subject:ada --json",
+        "shredlog archive list case:114 | cut -d ' ' -f 1",
+        "shredlog archive compact subject:bob",
+        "shredlog erase case:114 subject:bob --reason old --yes | grep -c Erased:",
+        "shredlog reclaim --shrink --json | tr , '\\n' | grep count",
+        "shredlog read --all | cut -c 1-14",
+        "shredlog verify --json | grep -o '\"ok\":true'",
+    ]));
+}
+
+#[test]
+fn era_10_a_tenant_leaves() {
+    let shell = with_people(&["ada", "bob"]);
+    snapshot!(shell.transcript(&[
+        "shredlog tenant create acme",
+        "shredlog hold place subject:ada --reason suit > placed",
+        "shredlog tenant erase default --reason ended --dry-run",
+        "shredlog hold release $(cut -d ' ' -f 3 placed)",
+        "shredlog tenant erase default --reason ended",
+        "shredlog tenant erase default --reason ended --yes --receipt r",
+        "shredlog read subject:ada",
+        "shredlog init",
+        "shredlog tenant list",
+        "shredlog receipt verify r --public-key $(shredlog tenant show | grep -o '[0-9a-f]\\{64\\}') | head -n 1",
+    ]));
+}

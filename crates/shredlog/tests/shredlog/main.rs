@@ -1,6 +1,7 @@
 //! The guarantees, through the public facade.
 
 mod aliases;
+mod archives;
 mod audit;
 mod backup;
 mod blobs;
@@ -13,13 +14,18 @@ mod formats;
 mod holds;
 mod import;
 mod keys;
+mod lives;
 mod model;
 mod names;
+mod reclaim;
 mod records;
 mod requests;
 mod restore;
 mod retention;
 mod secrets;
+mod shelved;
+mod snapshots;
 mod state;
 mod support;
+mod tenants;
 mod typed;
