@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["journal", "rings", TESTKIT, "fence"],
     &["scopes"],
     &["records", "blob", "state"],
-    &["copies", "backup", "erasure", "audit"],
+    &["access", "copies", "backup", "erasure", "audit"],
     &[FACADE],
     PROGRAMS,
 ];

@@ -79,5 +79,5 @@ async fn tenant(stack: Stack) -> Checked {
     expect_erased("a write for a new scope", warm.append("bob", "hello").await)?;
     expect_erased("opening the tenant", first.log.tenant(name).await)?;
     backup.call("finish it in the backup", backup.log.finish_tenant_erasure(name)).await?;
-    backup.expect("ada", &[ERASED]).await
+    expect_erased("the backup", backup.stream("ada").read().to_vec().await)
 }

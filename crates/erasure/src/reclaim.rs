@@ -16,7 +16,7 @@ pub struct Reclaimed {
     pub snapshots: Freed,
     /// Objects of the archive.
     pub archived: Freed,
-    /// Erased records that were left as they are, because they do not match their hashes.
+    /// Records that were left as they are, because they are unreadable or do not match their hashes.
     pub damaged: u64,
 }
 

@@ -2,7 +2,7 @@ use crate::{
     Appended, Appends, Error, Excuse, FeedCursor, Head, Record, StreamCursor, StreamId,
     Verification, idempotency, verify,
 };
-use shredlog_store::{Committer, Direction, Limit, Store};
+use shredlog_store::{Committer, Direction, FeedEntry, Limit, Store};
 use shredlog_tenancy::{Clock, SystemClock, TenantName};
 use std::ops::Range;
 use std::sync::Arc;
@@ -67,9 +67,12 @@ impl Journal {
         FeedCursor::new(self.committer.latest().clone())
     }
 
-    /// The next page of the records at `positions`, which then lacks them. Empty at the end, also if
-    /// some are past the end of the feed. Hashes are not checked.
-    pub async fn take_page(&self, positions: &mut Vec<Range<u64>>) -> Result<Vec<Record>, Error> {
+    /// The next page of the entries at `positions`, which then lacks them. Empty at the end, also if
+    /// some are past the end of the feed.
+    pub async fn take_page(
+        &self,
+        positions: &mut Vec<Range<u64>>,
+    ) -> Result<Vec<FeedEntry>, Error> {
         let asked = &positions[..positions.len().min(Limit::PAGE.items)];
         let entries = self.committer.latest().feed(asked, Direction::Forward, Limit::PAGE).await?;
         let next = entries.last().map_or(u64::MAX, |last| last.position + 1);
@@ -77,7 +80,7 @@ impl Journal {
             run.start = run.start.max(next);
             run.start < run.end
         });
-        entries.into_iter().map(|entry| Record::parse(entry).map_err(Error::Damaged)).collect()
+        Ok(entries)
     }
 
     /// Checks every chain in one snapshot, beside writers. It needs no key. A record whose body was

@@ -181,6 +181,11 @@ impl Record {
         Err(Finding::new(problem).at(position))
     }
 
+    /// Like [`parse`](Self::parse), for a page.
+    pub fn parse_all(entries: impl IntoIterator<Item = FeedEntry>) -> Result<Vec<Self>, Error> {
+        entries.into_iter().map(|entry| Self::parse(entry).map_err(Error::Damaged)).collect()
+    }
+
     fn parse_current(position: u64, bytes: Bytes) -> Option<Self> {
         // The version and the id are laid out as the tag and the id of a key are.
         let (stream, mut rest) = StreamId::from_key(&bytes)?;

@@ -78,6 +78,10 @@ pub(crate) async fn fetch<'a>(
     page: Vec<&'a Stored>,
 ) -> Result<Vec<Fetched<'a>>, Error> {
     let notes: Vec<_> = page.iter().map(|record| Note::of(scopes.naming(), record)).collect();
+    if notes.iter().flatten().any(Result::is_err) {
+        // What finishes a tenant's erasure may no longer have the key that notes are made with.
+        scopes.check_tenant_live().await?;
+    }
     opener.load_fences(notes.iter().flatten().flatten().map(|note| note.life.0).collect()).await?;
     let (mut fetched, mut len) = (Vec::with_capacity(page.len()), 0);
     for (record, note) in page.into_iter().zip(notes) {

@@ -172,7 +172,9 @@ impl Archive {
         let mut rest: Vec<_> =
             copies.iter().map(Stored::position).collect::<Positions>().ranges().collect();
         let mut absent = foldhash::HashSet::default();
-        while let page @ [_, ..] = &self.0.journal().take_page(&mut rest).await?[..] {
+        while let page @ [_, ..] =
+            &Stored::parse_all(self.0.journal().take_page(&mut rest).await?)?[..]
+        {
             for record in page {
                 let note = Note::of(self.0.naming(), record).transpose()?;
                 if note.is_some_and(|note| note.whereabouts == Whereabouts::Archived(object)) {

@@ -41,8 +41,8 @@ struct Part {
     drafts: Vec<Draft>,
     /// The records that have fields, each by its index in `drafts`, with its parties.
     marked: Vec<(usize, Arc<Cut>, Vec<usize>)>,
-    /// Those parties, each once.
-    parties: Vec<usize>,
+    /// Each party with each of its records, in order.
+    mentions: Vec<(usize, usize)>,
 }
 
 /// A row that changes from one known value to another with the batch.
@@ -125,7 +125,7 @@ impl Batch {
                     contents.parts[index].body_writer(&scopes, permits)
                 })?;
                 if !appended.first().is_some_and(|first| first.replayed) {
-                    contents.keep_books(txn, permits, &locations, ceiling)?;
+                    contents.keep_books(txn, permits, (&locations, &appended), ceiling)?;
                 }
                 Ok(appended)
             };
@@ -150,10 +150,10 @@ impl Batch {
             marked.extend(cut.map(|cut| (drafts.len(), cut, parties)));
             drafts.push(draft.of_kind(kind));
         }
-        let mut parties: Vec<usize> =
-            marked.iter().flat_map(|(.., parties)| parties).copied().collect();
-        parties.sort_unstable();
-        parties.dedup();
+        let mentions =
+            marked.iter().flat_map(|(at, _, parties)| parties.iter().map(move |it| (*it, *at)));
+        let mut mentions: Vec<(usize, usize)> = mentions.collect();
+        mentions.sort_unstable();
         if let Ok(Contents { parts, .. }) = &mut self.contents {
             parts.push(Part {
                 address: address.clone(),
@@ -162,7 +162,7 @@ impl Batch {
                 expect,
                 drafts,
                 marked,
-                parties,
+                mentions,
             });
         }
         Ok(())
@@ -210,7 +210,7 @@ impl Contents {
         reads.reserve(locations.len() + permits.len() + 1);
         for (part, location) in self.parts.iter().zip(&locations) {
             reads.push(location.row.clone());
-            reads.extend(part.parties(permits).map(|party| party.link_row(location.id)));
+            reads.extend(part.parties(permits).map(|(party, _)| party.link_row(location.id)));
         }
         reads.extend(self.claims.iter().map(|(_, alias)| alias.claim_row()));
         reads.extend(self.advance.iter().map(|advance| advance.row.clone()));
@@ -222,10 +222,10 @@ impl Contents {
         &self,
         txn: &mut Txn,
         permits: &[Permit],
-        locations: &[Location],
+        (locations, appended): (&[Location], &[Appended]),
         ceiling: Option<Sensitivity>,
     ) -> Result<(), Error> {
-        for (part, location) in self.parts.iter().zip(locations) {
+        for ((part, location), appended) in self.parts.iter().zip(locations).zip(appended) {
             let Some(sensitivity) = part.drafts.iter().map(Draft::sensitivity).max() else {
                 continue;
             };
@@ -234,7 +234,14 @@ impl Contents {
             if row.is_none_or(|row| row.revision != owner.key().revision()) {
                 catalog::enrol(txn, owner, (location, &part.address.name), part.is_clear)?;
             }
-            part.parties(permits).try_for_each(|party| party.link(txn, owner, location.id))?;
+            let first = appended.version + 1 - part.drafts.len() as u64;
+            for (party, mentions) in part.parties(permits) {
+                party.link(
+                    txn,
+                    (owner, location.id),
+                    mentions.iter().map(|(_, at)| first + *at as u64),
+                )?;
+            }
         }
         self.claims.iter().try_for_each(|(scope, alias)| permits[*scope].claim(txn, alias))?;
         if let Some(Advance { row, from, to }) = &self.advance {
@@ -248,13 +255,14 @@ impl Contents {
 }
 
 impl Part {
-    /// The scopes other than the owner that have fields here.
-    fn parties<'a>(&'a self, permits: &'a [Permit]) -> impl Iterator<Item = &'a Permit> {
-        let owner = permits[self.owner].scope();
-        self.parties
-            .iter()
-            .map(|&party| &permits[party])
-            .filter(move |party| party.scope() != owner)
+    /// The scopes other than the owner that have fields here, each with its mentions.
+    fn parties<'a>(
+        &'a self,
+        permits: &'a [Permit],
+    ) -> impl Iterator<Item = (&'a Permit, &'a [(usize, usize)])> {
+        let (owner, by_party) =
+            (permits[self.owner].scope(), self.mentions.chunk_by(|a, b| a.0 == b.0));
+        by_party.map(|it| (&permits[it[0].0], it)).filter(move |(party, _)| party.scope() != owner)
     }
 
     /// Writes the body of each of its records in turn.

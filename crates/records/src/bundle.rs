@@ -74,8 +74,9 @@ pub(crate) async fn read(scopes: &Scopes, object: ObjectId) -> Result<Vec<Stored
         return Err(Error::ArchiveAltered { object });
     }
     let entries: Vec<(u64, Bytes)> = row::decode("an object of the archive", &bundle)?;
-    let parse = |(position, value)| Stored::parse(FeedEntry { position, value });
-    entries.into_iter().map(parse).collect::<Result<_, _>>().map_err(Error::Damaged)
+    Ok(Stored::parse_all(
+        entries.into_iter().map(|(position, value)| FeedEntry { position, value }),
+    )?)
 }
 
 type Recent = Cache<ObjectId, Arc<[Stored]>, Length>;

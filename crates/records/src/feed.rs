@@ -78,7 +78,8 @@ impl Feed {
         positions: &mut Vec<Range<u64>>,
     ) -> Result<Vec<FeedItem>, Error> {
         let mut feed = Self::new(scopes);
-        feed.pending = scopes.journal().take_page(&mut positions.clone()).await?;
+        feed.pending =
+            Stored::parse_all(scopes.journal().take_page(&mut positions.clone()).await?)?;
         let items = feed.open_pending().await?;
         let next = items.last().map_or(u64::MAX, |last| last.position() + 1);
         positions.iter_mut().for_each(|run| run.start = run.start.max(next));

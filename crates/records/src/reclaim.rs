@@ -21,7 +21,7 @@ pub struct ReclaimedRecords {
     pub snapshots: Freed,
     /// Objects of the archive.
     pub archived: Freed,
-    /// Records that were left as they are, because they do not match their hashes.
+    /// Records that were left as they are, because they are unreadable or do not match their hashes.
     pub damaged: u64,
 }
 
@@ -45,7 +45,9 @@ async fn reclaim_bodies(
 ) -> Result<(Freed, u64), Error> {
     let (mut freed, mut damaged, mut rewrites) = (Freed::default(), 0, Vec::new());
     let mut rest = Vec::from_iter(Some(1..scopes.view().feed_len().await? + 1));
-    while let page @ [_, ..] = &scopes.journal().take_page(&mut rest).await?[..] {
+    while let entries @ [_, ..] = &scopes.journal().take_page(&mut rest).await?[..] {
+        let page: Vec<_> = entries.iter().cloned().flat_map(Stored::parse).collect();
+        damaged += (entries.len() - page.len()) as u64;
         let life = |record: &'_ Stored| body::life_of_payload(record).ok().flatten();
         let candidates = page.iter().filter(|record| takes_clear || body::is_sealed(record));
         let candidates: Vec<_> = candidates.filter_map(|it| Some((it, life(it)?))).collect();

@@ -46,6 +46,8 @@ pub enum Act {
     Defer { turn: u64, not_before: Timestamp, root: ScopeId },
     /// The deferred erasure is cancelled.
     Cancel { turn: u64 },
+    /// Someone of another tenant is about to work in this one. The actor and the reason say who and why.
+    Access { from: String },
     /// This object of the archive was written, read back and found equal.
     Archive { object: ObjectId, records: u64, bytes: u64 },
     /// The records at these positions of the feed have had their bodies deleted from the store.
@@ -81,16 +83,23 @@ impl Act {
             Self::Close { .. } => "close",
             Self::Defer { .. } => "defer",
             Self::Cancel { .. } => "cancel",
+            Self::Access { .. } => "access",
             Self::Archive { .. } => "archive",
             Self::Remove { .. } => "remove",
             Self::Rehydrate { .. } => "rehydrate",
         }
     }
 
-    /// Whether it only says where records' bodies are. That is true of this copy of the data alone, so
-    /// the register is not told, and a restore undoes it together with what it describes.
+    /// Whether it decides nothing, and only notes what happened to this copy of the data. The register
+    /// is not told, and a restore undoes it together with what it describes.
     pub fn is_bookkeeping(&self) -> bool {
-        matches!(self, Self::Archive { .. } | Self::Remove { .. } | Self::Rehydrate { .. })
+        matches!(
+            self,
+            Self::Access { .. }
+                | Self::Archive { .. }
+                | Self::Remove { .. }
+                | Self::Rehydrate { .. }
+        )
     }
 }
 

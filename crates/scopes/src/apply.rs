@@ -44,7 +44,10 @@ impl Decision {
             Act::Link { with, .. } => get(&edge_key(tag::CHILD, with, self.scope)).is_some(),
             Act::Open { turn, .. } | Act::Close { turn, .. } => turn <= state.phase_turn,
             Act::Defer { turn, .. } | Act::Cancel { turn } => turn <= state.request_turn,
-            Act::Archive { .. } | Act::Remove { .. } | Act::Rehydrate { .. } => true,
+            Act::Access { .. }
+            | Act::Archive { .. }
+            | Act::Remove { .. }
+            | Act::Rehydrate { .. } => true,
         })
     }
 
@@ -85,7 +88,11 @@ impl Decision {
                 txn.put(scope_key(with), parent.encode());
                 txn.put(edge_key(tag::CHILD, with, self.scope), Bytes::new());
                 txn.put(edge_key(tag::PARENT, self.scope, with), Bytes::new());
-                TenantRow::change_guards(txn, 0)?;
+                // Any other edge changes only what the rows of its two ends show. Items add one with
+                // each version, and must not keep every erasure in the tenant from committing.
+                if state.children + state.links + state.parties > 0 {
+                    TenantRow::change_guards(txn, 0)?;
+                }
             }
             Act::Open { turn, since } | Act::Close { turn, since } if turn > state.phase_turn => {
                 state.phase_turn = turn;

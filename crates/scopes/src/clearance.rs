@@ -1,13 +1,15 @@
 //! The check for holds, and the proof that it was made.
 //!
-//! The tenant's row counts the holds, and changes with each hold and each edge. So a tenant with no
-//! hold needs no further read, and a commit can tell from that one row that a check is out of date.
+//! The tenant's row counts the holds, and changes with each hold, and with each edge that could carry
+//! one beyond its own two ends. So a tenant with no hold needs no further read, and a commit can tell
+//! from that row and the scope's own that a check is out of date.
 
 use crate::decide::is_as_seen;
+use crate::links::LinkRow;
 use crate::rows::{self, ScopeState, TENANT_KEY, TenantRow, scope_in, scope_key, tag};
 use crate::{Error, Located, Scopes};
 use foldhash::HashSet;
-use shredlog_store::{Key, KeyRange, Row, Txn, row};
+use shredlog_store::{Key, KeyRange, Row, Txn};
 use shredlog_tenancy::{Revision, ScopeId};
 
 /// Checks scopes against the holds as they were when it was made. Make it before reading the scopes.
@@ -37,9 +39,11 @@ impl Clearance {
     pub fn is_current(&self, txn: &Txn) -> Result<bool, Error> {
         let Located { id, state: seen } = &self.scope;
         let links = |state: Option<&ScopeState>| state.map(|it| (it.links, it.parties));
+        let children = |state: Option<&ScopeState>| state.map(|it| it.children);
         let now = ScopeState::decode(txn.get(&scope_key(*id)))?;
         Ok(TenantRow::decode(txn.get(&TENANT_KEY))?.guards == self.guards
             && is_as_seen(txn, *id, seen.as_ref())?
+            && children(now.as_ref()) == children(seen.as_ref())
             && !(self.depends_on_links && links(now.as_ref()) != links(seen.as_ref())))
     }
 
@@ -129,7 +133,7 @@ impl Related {
     /// The next scopes, or `None` at the end.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Located>>, Error> {
         let other_end = |Row { key, value }: &Row| match key[0] {
-            tag::LINK => Ok(row::decode("a link's row", value)?),
+            tag::LINK => Ok(LinkRow::decode(value)?.owner),
             _ => scope_in(key.get(ScopeId::LEN..).unwrap_or_default()),
         };
         while let Some(range) = self.ranges.last_mut() {

@@ -49,7 +49,7 @@ pub enum Error {
     BadRows(BadRows),
 
     /// The stream is not at the expected version. Nothing was appended.
-    #[error("the stream is at version {current}, not {expected}; read it again and retry")]
+    #[error("the version is {current}, not {expected}; read it again and retry")]
     Conflict {
         /// What the caller expected.
         expected: u64,

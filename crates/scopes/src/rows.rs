@@ -40,6 +40,8 @@ pub mod tag {
     pub const PARTY: u8 = b'O';
     /// A receipt.
     pub const RECEIPT: u8 = b'P';
+    /// A block of a stream's records that holds a scope's fields.
+    pub const LINKED_BLOCK: u8 = b'Q';
     /// A scope, or an alias.
     pub const SCOPE: u8 = b'S';
     /// The tenant.
@@ -91,7 +93,7 @@ pub(crate) struct TenantRow {
     pub(crate) ceiling: Option<Sensitivity>,
     /// How many holds stand.
     pub(crate) holds: u64,
-    /// Rises with each hold, release and edge.
+    /// Rises with each hold and release, and each edge from a scope that has children or links.
     pub(crate) guards: u64,
     /// Set while every scope is being checked for the tenant's erasure. Whatever could change the
     /// answer clears it, so nothing has to be frozen.

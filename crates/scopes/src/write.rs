@@ -1,12 +1,12 @@
 //! Keys for sealing, and the checks that make it safe to take them from a cache.
 
-use crate::rows::{self, ScopeRow, ScopeState, TENANT_KEY, TenantRow, name_key, scope_key, tag};
+use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, name_key, scope_key};
 use crate::{Error, Located, Named, Scopes, Settings};
 use shredlog_envelope::{Place, ScopeKey};
 use shredlog_fence::Want;
-use shredlog_journal::{Sensitivity, StreamId};
+use shredlog_journal::Sensitivity;
 use shredlog_retention::Policy;
-use shredlog_store::{Bytes, Committed, Key, Resend, Txn};
+use shredlog_store::{Committed, Key, Resend, Txn};
 use shredlog_tenancy::{ScopeId, Timestamp};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -116,25 +116,6 @@ impl Permit {
     /// Changes the counts in the scope's row.
     pub fn count(&self, txn: &mut Txn, change: impl FnOnce(&mut ScopeState)) -> Result<(), Error> {
         ScopeState::update(txn, &self.row, change)
-    }
-
-    /// The row that [`link`](Self::link) reads.
-    pub fn link_row(&self, stream: StreamId) -> Key {
-        rows::key(tag::LINK, &[self.scope().as_bytes(), stream.as_bytes()])
-    }
-
-    /// Notes that this scope has fields in a stream of `owner`, from both sides.
-    pub fn link(&self, txn: &mut Txn, owner: &Permit, stream: StreamId) -> Result<(), Error> {
-        let link = self.link_row(stream);
-        if txn.get(&link).is_none() {
-            let (owner_id, party_id) = (owner.scope(), self.scope());
-            txn.put(link, shredlog_store::row::encode(&owner_id));
-            let party = [&owner_id.as_bytes()[..], party_id.as_bytes(), stream.as_bytes()];
-            txn.put(rows::key(tag::PARTY, &party), Bytes::new());
-            self.count(txn, |state| state.links += 1)?;
-            owner.count(txn, |state| state.parties += 1)?;
-        }
-        Ok(())
     }
 }
 

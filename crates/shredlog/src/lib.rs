@@ -32,6 +32,7 @@
 //! | `vault` | Keys, or the root key, at a `vault+https://` URL. |
 //! | `testing` | `testing::Sandbox`, an instance in memory for an application's own tests. |
 
+pub mod access;
 pub mod adapter;
 pub mod audit;
 pub mod backup;

@@ -16,6 +16,7 @@ mod receipt;
 mod requests;
 mod retention;
 mod scope;
+mod serve;
 mod state;
 mod tenant;
 
@@ -66,6 +67,8 @@ pub(crate) enum Command {
     /// Print the signed record of erasures and other acts
     Ledger,
     #[command(flatten)]
+    Serve(serve::Command),
+    #[command(flatten)]
     Backup(backup::Command),
     #[command(flatten)]
     Audit(audit::Command),
@@ -102,6 +105,7 @@ impl Command {
             Self::Keys(command) => command.run(context).await,
             Self::Audit(command) => command.run(context).await,
             Self::Backup(command) => command.run(context).await,
+            Self::Serve(command) => command.run(context).await,
             Self::Ledger => lifecycle::ledger(context).await,
         }
     }

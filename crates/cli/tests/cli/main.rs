@@ -8,6 +8,7 @@ mod faults;
 mod import;
 mod keys;
 mod officer;
+mod serve;
 mod settings;
 mod state;
 #[path = "../support/mod.rs"]

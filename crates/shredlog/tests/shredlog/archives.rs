@@ -41,8 +41,7 @@ async fn ret_6_archiving_is_recorded_and_rehydration_is_byte_identical() -> Test
 async fn ret_6_nothing_is_deleted_unless_the_copy_reads_back_equal() -> Tested {
     let shelved = Shelved::over(two_people().await).await;
     shelved.tenant.archive().move_out(&subject(BOB), dpo()).await?;
-    let (archive, mut pause) =
-        (shelved.tenant.archive(), shelved.archive_faults.pause_next("get"));
+    let (archive, mut pause) = (shelved.tenant.archive(), shelved.archive_faults.pause_next("get"));
     let moving = tokio::spawn(async move { archive.move_out(&subject(ADA), dpo()).await });
     pause.reached().await;
     assert_eq!(shelved.with_bundles(|bytes| bytes[90] ^= 1).await, 2);
@@ -98,7 +97,7 @@ async fn rec_2_the_feed_and_the_stream_give_one_answer_from_the_archive() -> Tes
     for is_erased in [false, true] {
         let (mut feed, mut fed) = (tenant.feed(), Vec::new());
         while let page @ [_, ..] = &feed.next_page().await?[..] {
-            assert!(is_erased || page.len() < 18, "a page must stay small");
+            assert!(is_erased || !fed.is_empty() || page.len() < 14, "a page must stay small");
             fed.extend(page.iter().filter_map(|it| {
                 if let FeedItem::Record(it) = it { Some(it.clone()) } else { None }
             }));

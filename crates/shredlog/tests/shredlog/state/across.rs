@@ -192,3 +192,45 @@ async fn a_scope_lists_what_it_holds_itself() -> Tested {
     assert_eq!(found, expected);
     Ok(())
 }
+
+/// Runs the erasure of Ada, and lets `between` in before each of its calls of that name.
+async fn erase_beside(
+    sandbox: &Sandbox,
+    call: &'static str,
+    between: impl AsyncFn(),
+) -> Result<(), Error> {
+    let mut erasure = Box::pin(sandbox.tenant.forget(ADA));
+    let mut pause = sandbox.data_faults.pause_next(call);
+    loop {
+        tokio::select! {
+            erased = &mut erasure => return erased.map(drop),
+            () = pause.reached() => between().await,
+        }
+        pause = sandbox.data_faults.pause_next(call);
+    }
+}
+
+#[tokio::test]
+async fn era_1_writes_about_other_people_do_not_starve_an_erasure() -> Tested {
+    let sandbox = filled().await?;
+    let other = sandbox.reopen().await.tenant.items();
+    let put = async || drop(other.put(BOB, "secret").commit().await.unwrap());
+    erase_beside(&sandbox, "scan", put).await?;
+    assert!(other.info(BOB).await?.latest > 1);
+    assert_eq!(read(&sandbox.tenant, ADA).await, [ERASED; 3]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn era_7_a_version_that_lands_after_the_plan_is_erased_with_the_rest() -> Tested {
+    let sandbox = filled().await?;
+    let (other, is_first) = (sandbox.reopen().await.tenant, std::cell::Cell::new(true));
+    let put = async || {
+        if is_first.take() {
+            other.items().put("digest", "secret").derived_from(ADA, 1).commit().await.unwrap();
+        }
+    };
+    erase_beside(&sandbox, "commit", put).await?;
+    assert_eq!(item(&other, "digest").await, ERASED);
+    Ok(())
+}

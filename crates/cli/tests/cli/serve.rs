@@ -1,0 +1,1 @@
+//! The service, its tokens and its quotas.
