@@ -1,6 +1,11 @@
 //! Keeping receipts, and finding them again.
+//!
+//! A receipt is stored as it was issued. Once the root that it waits for is retired, it is signed
+//! anew as final whenever it is read.
 
-use crate::{Attestation, Receipt};
+use crate::{Attestation, DestroyedKeys, Receipt};
+use foldhash::HashMap;
+use shredlog_keyring::Finality;
 use shredlog_scopes::rows::{self, tag};
 use shredlog_scopes::{Decision, Error, LedgerEntry, Scopes, Statement};
 use shredlog_store::{BackendError, Bytes, Key, KeyRange, Resend};
@@ -18,7 +23,49 @@ pub async fn receipts_of(scopes: &Scopes, scope: &Scope) -> Result<Vec<Receipt>,
     let id = scopes.locate(&[scopes.name(scope)]).await?[0].id;
     let mut range = KeyRange::prefix(&rows::key(tag::RECEIPT, &[id.as_bytes()]));
     let rows = scopes.view().next_page(&mut range).await?;
-    rows.iter().map(|row| read_stored(scopes, &row.key, &row.value)).collect()
+    let stored = rows.iter().map(|row| read_stored(scopes, &row.key, &row.value));
+    up_to_date(scopes, stored.collect::<Result<_, _>>()?).await
+}
+
+/// The newest retired root of each ring that was asked so far.
+#[derive(Debug, Default)]
+struct Retired(HashMap<String, u32>);
+
+impl Retired {
+    /// What `issued` says now, if that differs.
+    async fn settle(
+        &mut self,
+        scopes: &Scopes,
+        issued: &Attestation,
+    ) -> Result<Option<Attestation>, Error> {
+        let mut settled: Option<Attestation> = None;
+        for (index, keys @ DestroyedKeys { ring, finality }) in issued.destroyed.iter().enumerate()
+        {
+            let Finality::OnceRootRetired(root) = *finality else { continue };
+            if !self.0.contains_key(ring) {
+                self.0.insert(ring.clone(), scopes.keychain().retired_root(ring).await?);
+            }
+            if root <= self.0[ring] {
+                let (now, leftovers) =
+                    (settled.get_or_insert_with(|| issued.clone()), keys.remainder());
+                now.destroyed[index].finality = Finality::Final;
+                now.remains.retain(|line| Some(line) != leftovers.as_ref());
+                now.is_final = now.destroyed.iter().all(|keys| keys.finality == Finality::Final);
+            }
+        }
+        Ok(settled)
+    }
+}
+
+/// The caller has checked their signatures.
+async fn up_to_date(scopes: &Scopes, mut receipts: Vec<Receipt>) -> Result<Vec<Receipt>, Error> {
+    let mut retired = Retired::default();
+    for receipt in &mut receipts {
+        if let Some(settled) = retired.settle(scopes, receipt.unverified()).await? {
+            *receipt = scopes.sign(settled);
+        }
+    }
+    Ok(receipts)
 }
 
 /// A stored receipt, which must be the tenant's, and the one that belongs at `key`.
@@ -64,12 +111,46 @@ impl ReceiptList {
                 );
             }
         }
-        Ok(receipts)
+        up_to_date(&self.scopes, receipts).await
+    }
+
+    /// Counts those that are not final, and gives the time of the oldest. It checks no signature.
+    pub async fn count_not_final(mut self) -> Result<(u64, Option<Timestamp>), Error> {
+        let (mut retired, mut count, mut oldest) = (Retired::default(), 0, None);
+        while let rows @ [_, ..] = &self.scopes.view().next_page(&mut self.rows).await?[..] {
+            for row in rows {
+                let receipt = Receipt::from_json(&row.value)?;
+                let settled = retired.settle(&self.scopes, receipt.unverified()).await?;
+                let now = settled.as_ref().unwrap_or(receipt.unverified());
+                if !now.is_final && self.erased.contains(&now.erased_at) {
+                    count += 1;
+                    oldest = oldest.into_iter().chain([now.erased_at]).min();
+                }
+            }
+        }
+        Ok((count, oldest))
+    }
+
+    /// Brings the configured folder of receipts, if there is one, up to date with these.
+    pub async fn copy_to_folder(mut self) -> Result<(), Error> {
+        while self.scopes.settings().receipts.is_some()
+            && let page @ [_, ..] = &self.next_page().await?[..]
+        {
+            copy_to_folder(&self.scopes, page).await?;
+        }
+        Ok(())
     }
 }
 
-/// Writes each receipt that `folder` lacks, as `PSEUDONYM-REVISION.json`. A file appears whole or not
-/// at all. It blocks.
+async fn copy_to_folder(scopes: &Scopes, receipts: &[Receipt]) -> Result<(), Error> {
+    let Some(folder) = scopes.settings().receipts.clone() else { return Ok(()) };
+    let receipts = receipts.to_vec();
+    let write = move || write_receipts(&folder, &receipts);
+    tokio::task::spawn_blocking(write).await.map_err(BackendError::unavailable)?
+}
+
+/// Writes each receipt that `folder` lacks, or has from before it was final, as
+/// `PSEUDONYM-REVISION.json`. A file appears whole or not at all. It blocks.
 pub fn write_receipts(folder: &Path, receipts: &[Receipt]) -> Result<(), Error> {
     Ok(write_files(folder, receipts).map_err(|error| BackendError::of_file(folder, &error))?)
 }
@@ -77,9 +158,12 @@ pub fn write_receipts(folder: &Path, receipts: &[Receipt]) -> Result<(), Error> 
 fn write_files(folder: &Path, receipts: &[Receipt]) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
     for receipt in receipts {
-        let Attestation { scope, revision, .. } = receipt.unverified();
+        let Attestation { scope, revision, is_final, .. } = receipt.unverified();
         let path = folder.join(format!("{scope}-{revision}.json"));
-        if !path.try_exists()? {
+        let is_outdated = |json: Vec<u8>| {
+            Receipt::from_json(&json).is_ok_and(|earlier| !earlier.unverified().is_final)
+        };
+        if !path.try_exists()? || (*is_final && is_outdated(std::fs::read(&path)?)) {
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.write_all((receipt.to_json() + "\n").as_bytes())?;
             file.as_file().sync_all()?;
@@ -95,11 +179,7 @@ pub(crate) async fn keep(
     entries: &[LedgerEntry],
     receipts: Vec<Receipt>,
 ) -> Result<Vec<Receipt>, Error> {
-    if let Some(folder) = scopes.settings().receipts.clone() {
-        let receipts = receipts.clone();
-        let write = move || write_receipts(&folder, &receipts);
-        tokio::task::spawn_blocking(write).await.map_err(BackendError::unavailable)??;
-    }
+    copy_to_folder(scopes, &receipts).await?;
     let rows: Vec<(Key, Key, Bytes)> = (entries.iter().map(LedgerEntry::decision).zip(&receipts))
         .map(|(decision, new)| (receipt_row(decision), decision.owed_row(), new.to_json().into()))
         .collect();
@@ -123,5 +203,7 @@ pub(crate) async fn keep(
     let choose = |((earlier, key), new): ((Option<Bytes>, Key), Receipt)| {
         earlier.and_then(|json| read_stored(scopes, &key, &json).ok()).unwrap_or(new)
     };
-    Ok(kept.map(choose).collect())
+    let kept = Vec::from_iter(kept.map(choose));
+    // The erasure is complete also if the ring cannot now say that it has become final.
+    Ok(up_to_date(scopes, kept.clone()).await.unwrap_or(kept))
 }

@@ -2,13 +2,10 @@
 
 use crate::entry::{self, Registered, StoredKey};
 use crate::members::{Member, Members};
-use crate::{Erasure, Error, Fence, Keychain};
+use crate::{Erasure, Error, Fence, Keychain, MAX_SWAPS};
 use foldhash::HashMap;
 use shredlog_keyring::{BackendError, Finality, KeyFailure, KeyName};
 use shredlog_tenancy::{Revision, ScopeId};
-
-/// Each lost swap means that another process changed the entry.
-const MAX_ROUNDS: usize = 100;
 
 /// A change that raises a scope's fence.
 #[derive(Clone, Debug)]
@@ -101,7 +98,7 @@ impl Keychain {
             open.entry(raise.scope).or_default().push(raise);
         }
         let mut keys: HashMap<ScopeId, Vec<StoredKey>> = HashMap::default();
-        for _ in 0..MAX_ROUNDS {
+        for _ in 0..MAX_SWAPS {
             let scopes: Vec<ScopeId> = open.keys().copied().collect();
             let entries = entry::read(&*service.register, tenant, &scopes).await?;
             let mut swaps = Vec::new();
@@ -120,6 +117,7 @@ impl Keychain {
                 stored.filter(|(_, stored)| *stored).for_each(|(scope, _)| _ = open.remove(scope));
             }
             if open.is_empty() {
+                service.check_settled(tenant).await?;
                 let proof = |raise: &Raise| {
                     let through = raise.to.erasures().last().map(|erasure| erasure.revision);
                     Fenced { scope: raise.scope, through, keys: keys[&raise.scope].clone() }

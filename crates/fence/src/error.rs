@@ -47,6 +47,9 @@ pub enum Error {
     /// The register or a ring does not hold this tenant's keys.
     #[error("these keys do not belong to this data: {0}")]
     WrongKeys(String),
+    /// The keys are being moved, or were moved, to another location.
+    #[error("{0}")]
+    Moved(String),
     /// A row of the register could not be decoded.
     #[error(transparent)]
     Format(#[from] FormatError),

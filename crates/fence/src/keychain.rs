@@ -2,7 +2,7 @@ use crate::entry::{self, Registered};
 use crate::loader::{Loaded, Loader, Request};
 use crate::members::Members;
 use crate::resolve::Purpose;
-use crate::{Erased, Error, Fence, KeyService, Want};
+use crate::{Erased, Error, Fence, KeyService, Stage, Want};
 use shredlog_envelope::{NamingKey, ScopeKey, SecretKey};
 use shredlog_keyring::{BackendError, Mark};
 use shredlog_store::Queue;
@@ -29,9 +29,9 @@ impl Keychain {
     ) -> Result<Self, Error> {
         let [naming, own] =
             [ScopeId::TENANT, ScopeId::SIGNING].map(|s| Want::new(s, Revision::FIRST));
+        service.check_stage(tenant, Stage::Leaving).await?;
         // Creating trusts every ring, so on a tenant that exists it would heal a wrong one.
-        if create && entry::read(&*service.register, tenant, &[own.scope]).await?[0].keys.is_empty()
-        {
+        if create && !service.has_own_key(tenant).await? {
             let members = Members::new(service.clone(), tenant, true);
             // The naming key comes first, so that a tenant with a key of its own is whole.
             for want in [&naming, &own] {
@@ -121,6 +121,44 @@ impl Keychain {
     /// end.
     pub async fn list(&self, after: Option<ScopeId>) -> Result<Vec<ScopeId>, Error> {
         Ok(self.members.service.register.list(self.tenant(), after).await?)
+    }
+
+    /// Fails unless each of these keys, of different scopes, opens or is erased. It passes the cache by.
+    pub async fn check(&self, wants: &[Want]) -> Result<(), Error> {
+        let mut answers = self.members.resolve(wants, Purpose::Open).await.into_iter();
+        answers.try_for_each(|answer| match answer {
+            Ok(_) | Err(Error::Erased(_)) => Ok(()),
+            Err(error) => Err(error),
+        })
+    }
+
+    /// Like [`check`](Self::check), for every key in the register.
+    pub async fn check_all(&self) -> Result<(), Error> {
+        let mut after = None;
+        while let page @ [.., last] = &self.list(after).await?[..] {
+            let scopes = Vec::from_iter(page.iter().copied().filter(ScopeId::can_be_fenced));
+            let entries = scopes.iter().zip(self.registered(&scopes).await?);
+            let wants = entries.filter_map(|(&scope, entry)| {
+                let key = entry.as_ref().and_then(|it| it.key(it.fence.revision()))?;
+                Some(Want::new(scope, key.revision).sealed_under(Some(key.fingerprint)))
+            });
+            self.check(&Vec::from_iter(wants)).await?;
+            after = Some(*last);
+        }
+        Ok(())
+    }
+
+    /// The newest root that is retired, with all before it, in the ring of this name or in a ring that
+    /// its keys came from. It is 0 if there is none, or this process does not have that ring.
+    pub async fn retired_root(&self, ring: &str) -> Result<u32, Error> {
+        let Some(member) = self.members.all.iter().find(|it| it.name == ring) else { return Ok(0) };
+        let retired = member.ring.retired_root().await?;
+        if ring != KeyService::MAIN_RING {
+            return Ok(retired);
+        }
+        let custody = self.members.service.custody(self.tenant()).await?;
+        let earlier = custody.filter(|it| it.stage != Stage::Arriving).map(|it| it.retired_root);
+        Ok(retired.max(earlier.unwrap_or(0)))
     }
 
     /// The names of the rings that an erasure must reach, configured here or not.

@@ -98,10 +98,26 @@ impl Members {
                 break;
             }
         }
+        let answers = answers.into_iter().map(|it| it.unwrap_or_else(|| Err(unanswered.clone())));
+        let mut answers: Vec<Resolved> = answers.collect();
+
+        // A move may lack a key that nothing is sealed under yet, and destroys the others.
+        let doubts = |(want, answer): &(&Want, &mut Resolved)| match answer {
+            Ok(_) => {
+                want.fingerprint.is_none()
+                    && (purpose == Purpose::Seal || !want.scope.is_reserved())
+            }
+            Err(error) => !matches!(error, Error::Erased(_)),
+        };
+        let doubtful = Vec::from_iter(wants.iter().zip(&mut answers).filter(doubts));
+        if !doubtful.is_empty()
+            && let Err(error) = self.service.check_settled(self.tenant).await
+        {
+            let is_moved = matches!(error, Error::Moved(_));
+            let overruled = doubtful.into_iter().filter(|(_, answer)| is_moved || answer.is_ok());
+            overruled.for_each(|(_, answer)| *answer = Err(error.clone()));
+        }
         answers
-            .into_iter()
-            .map(|answer| answer.unwrap_or_else(|| Err(unanswered.clone())))
-            .collect()
     }
 
     async fn round(

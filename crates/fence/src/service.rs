@@ -1,7 +1,7 @@
 use crate::cache::KeyCache;
 use crate::{CacheLimits, Error, Keychain};
 use shredlog_keyring::{BackendError, KeyRing, Register};
-use shredlog_tenancy::{Clock, SystemClock, TenantId};
+use shredlog_tenancy::{Clock, SystemClock, TenantId, Timestamp};
 use std::sync::Arc;
 
 /// A register and one or more rings, with the key cache that all their tenants share.
@@ -11,6 +11,8 @@ pub struct KeyService {
     pub(crate) rings: Vec<(String, Arc<dyn KeyRing>)>,
     pub(crate) cache: Arc<KeyCache>,
     pub(crate) clock: Arc<dyn Clock>,
+    /// It belongs to a move, which the notes of that move do not stop.
+    pub(crate) is_moving: bool,
 }
 
 impl KeyService {
@@ -24,6 +26,7 @@ impl KeyService {
             rings: vec![(Self::MAIN_RING.to_owned(), ring)],
             cache: Arc::new(KeyCache::new(CacheLimits::default())),
             clock: Arc::new(SystemClock),
+            is_moving: false,
         }
     }
 
@@ -34,8 +37,10 @@ impl KeyService {
     /// process.
     pub fn with_ring(mut self, name: impl Into<String>, ring: Arc<dyn KeyRing>) -> Self {
         let name = name.into();
-        self.rings.retain(|(known, _)| *known != name);
-        self.rings.push((name, ring));
+        match self.rings.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, known)) => *known = ring,
+            None => self.rings.push((name, ring)),
+        }
         self
     }
 
@@ -52,6 +57,16 @@ impl KeyService {
     /// The register, for a layer that keeps an entry of its own there.
     pub fn register(&self) -> &Arc<dyn Register> {
         &self.register
+    }
+
+    /// The ring called [`MAIN_RING`](Self::MAIN_RING).
+    pub fn main_ring(&self) -> &Arc<dyn KeyRing> {
+        &self.rings[0].1
+    }
+
+    /// The time by its clock.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     /// Makes a tenant's own keys, unless they exist, and opens them.

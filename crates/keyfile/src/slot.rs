@@ -31,6 +31,13 @@ pub(crate) fn has_name(slot: &[u8; LEN], name: &SlotName) -> bool {
     slot[1..CONTENT_START] == *name && !is_empty(slot)
 }
 
+/// The name and the key, or its marker, in a slot that is whole and is no mark.
+pub(crate) fn key_in(slot: &[u8; LEN]) -> Option<(KeyName, Slot)> {
+    let name = KeyName::from_bytes(&slot[1..CONTENT_START])?;
+    let Content::Key(key) = Content::decode(slot)? else { return None };
+    Some((name, key))
+}
+
 pub(crate) enum Content {
     Key(Slot),
     Mark(Mark),

@@ -4,24 +4,19 @@
 //! one bucket in each level, and takes the first empty slot among them. If there is none, the file
 //! grows by a level, as a hole.
 
+use crate::disk::Disk;
+use crate::header::PAGE_LEN;
+use crate::invalid;
 use crate::slot::{self, Content, SlotName};
 use shredlog_keyring::{Mark, Slot};
-use std::fs::{File, OpenOptions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
-const MAGIC: &[u8] = b"shredlog keys\n";
-const VERSION: u8 = 1;
-const PAGE_LEN: usize = 4096;
 const FIRST_LEVEL_BUCKETS: u64 = 16;
-
-pub(crate) fn header() -> Vec<u8> {
-    let mut header = [MAGIC, &[VERSION]].concat();
-    header.resize(PAGE_LEN, 0);
-    header
-}
+/// The bytes of 4,096 slots.
+const RUN_LEN: u64 = 4096 * slot::LEN as u64;
 
 fn level_start(level: u32) -> u64 {
     (1 + FIRST_LEVEL_BUCKETS * ((1 << level) - 1)) * PAGE_LEN as u64
@@ -30,70 +25,6 @@ fn level_start(level: u32) -> u64 {
 fn bucket_start(name: &SlotName, level: u32) -> u64 {
     let bucket = u64::from(crc32fast::hash(name)) % (FIRST_LEVEL_BUCKETS << level);
     level_start(level) + bucket * PAGE_LEN as u64
-}
-
-fn invalid(cause: &str) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, cause)
-}
-
-#[derive(Debug)]
-pub(crate) struct Table {
-    path: PathBuf,
-    file: File,
-    /// The file lock belongs to the handle, so threads take turns with it.
-    turn: Mutex<()>,
-}
-
-impl Table {
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        let file = OpenOptions::new().read(true).write(true).open(path)?;
-        let mut start = [0; MAGIC.len() + 1];
-        let len = file.read_at(&mut start, 0)?;
-        match start[..len].strip_prefix(MAGIC) {
-            Some([VERSION]) => Ok(Self { path: std::path::absolute(path)?, file, turn: ().into() }),
-            Some([found]) => Err(io::Error::new(
-                ErrorKind::Unsupported,
-                format!("it has format version {found} and this release reads version {VERSION}"),
-            )),
-            _ => Err(invalid("it is not a shredlog key file")),
-        }
-    }
-
-    pub(crate) fn lock_to_read(&self) -> io::Result<Locked<'_>> {
-        self.lock(File::lock_shared)
-    }
-
-    pub(crate) fn lock_to_write(&self) -> io::Result<Locked<'_>> {
-        self.lock(File::lock)
-    }
-
-    /// Runs `write` under the lock, and syncs after letting go of it.
-    pub(crate) fn write_durably<T>(
-        &self,
-        write: impl FnOnce(&mut Locked<'_>) -> io::Result<T>,
-    ) -> io::Result<T> {
-        let written = write(&mut self.lock_to_write()?)?;
-        self.file.sync_data()?;
-        Ok(written)
-    }
-
-    fn lock(&self, lock_file: fn(&File) -> io::Result<()>) -> io::Result<Locked<'_>> {
-        let turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        lock_file(&self.file)?;
-        let mut locked = Locked { file: &self.file, levels: 0, _turn: turn };
-        let (open, named) = (self.file.metadata()?, self.path.metadata()?);
-        // Keys made or destroyed in a file that no longer has this name would be so in vain.
-        if (open.dev(), open.ino()) != (named.dev(), named.ino()) {
-            return Err(io::Error::other("the file was replaced while it was open; open it again"));
-        }
-        while level_start(locked.levels) < open.len() {
-            locked.levels += 1;
-        }
-        match level_start(locked.levels) == open.len() {
-            true => Ok(locked),
-            false => Err(invalid("the key file was cut short")),
-        }
-    }
 }
 
 /// What the table holds under one name.
@@ -121,16 +52,32 @@ impl Found {
     }
 }
 
-/// The table, locked against other threads and processes.
-pub(crate) struct Locked<'a> {
-    file: &'a File,
+/// The table of a file that is locked.
+pub(crate) struct Table<'a> {
+    disk: &'a Disk,
+    file: Arc<File>,
     levels: u32,
-    _turn: MutexGuard<'a, ()>,
 }
 
-impl Locked<'_> {
+impl<'a> Table<'a> {
+    pub(crate) fn new(disk: &'a Disk, file: Arc<File>, len: u64) -> io::Result<Self> {
+        let levels = (0..).find(|&levels| level_start(levels) >= len);
+        let levels = levels.filter(|&levels| level_start(levels) == len);
+        Ok(Self {
+            disk,
+            file,
+            levels: levels.ok_or_else(|| invalid("the key file was cut short"))?,
+        })
+    }
+
+    /// Some whole pages from the offset `at`. None at the end.
+    pub(crate) fn pages_from(&self, at: u64) -> io::Result<Vec<u8>> {
+        let mut run = vec![0; level_start(self.levels).saturating_sub(at).min(RUN_LEN) as usize];
+        self.file.read_exact_at(&mut run, at).map(|()| run)
+    }
+
     /// Looks in every level, since a crash can leave an empty slot before a full one.
-    pub(crate) fn find(&mut self, name: &SlotName) -> io::Result<Found> {
+    pub(crate) fn find(&self, name: &SlotName) -> io::Result<Found> {
         let mut found = Found { name: *name, slots: Vec::new(), first_empty: None };
         let mut bucket = [0; PAGE_LEN];
         for start in (0..self.levels).map(|level| bucket_start(name, level)) {
@@ -150,27 +97,22 @@ impl Locked<'_> {
     pub(crate) fn store(&mut self, found: &Found, content: &Content) -> io::Result<()> {
         let bytes = content.encode(&found.name);
         if !found.slots.is_empty() {
-            return found.slots.iter().try_for_each(|(at, _)| self.file.write_all_at(&bytes, *at));
+            let mut places = found.slots.iter();
+            return places.try_for_each(|(at, _)| self.disk.write(&self.file, *at, &bytes));
         }
         let offset = match found.first_empty {
             Some(offset) => offset,
             None => {
-                self.file.set_len(level_start(self.levels + 1))?;
+                self.disk.set_len(&self.file, level_start(self.levels + 1))?;
                 self.levels += 1;
                 bucket_start(&found.name, self.levels - 1)
             }
         };
-        self.file.write_all_at(&bytes, offset)
+        self.disk.write(&self.file, offset, &bytes)
     }
 
     pub(crate) fn replace(&mut self, name: &SlotName, content: &Content) -> io::Result<()> {
         let found = self.find(name)?;
         self.store(&found, content)
-    }
-}
-
-impl Drop for Locked<'_> {
-    fn drop(&mut self) {
-        _ = self.file.unlock();
     }
 }

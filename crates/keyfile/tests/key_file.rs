@@ -1,7 +1,7 @@
 //! What is in the file's bytes. The conformance kit covers the ring's contract.
 
 use shredlog_keyfile::{KeyFile, root};
-use shredlog_keyring::{BackendErrorKind, KeyName, SealedKey, SecretKey, Slot, Slots};
+use shredlog_keyring::{BackendErrorKind, Bytes, KeyName, SealedKey, SecretKey, Slot, Slots};
 use shredlog_tenancy::{Revision, ScopeId, TenantId};
 use std::collections::HashSet;
 use std::fs;
@@ -33,7 +33,7 @@ async fn key_6_no_piece_of_a_destroyed_key_stays_in_the_file() {
     let file = KeyFile::open_or_create(&path).await.unwrap();
     let keys: Vec<_> = (0..3000).map(key).collect();
     for batch in keys.chunks(500) {
-        file.fill(batch).await.unwrap();
+        file.fill(batch, Bytes::new()).await.unwrap();
     }
     let (destroyed, kept) = keys.split_at(700);
     file.destroy(&names(destroyed)).await.unwrap();
@@ -54,9 +54,9 @@ async fn key_6_a_torn_write_loses_no_live_key_and_can_be_done_again() {
     let path = folder.path().join("keys");
     let file = KeyFile::open_or_create(&path).await.unwrap();
     let (bystanders, victim) = ((0..100).map(key).collect::<Vec<_>>(), [key(100)]);
-    file.fill(&bystanders).await.unwrap();
+    file.fill(&bystanders, Bytes::new()).await.unwrap();
     let empty = fs::read(&path).unwrap();
-    file.fill(&victim).await.unwrap();
+    file.fill(&victim, Bytes::new()).await.unwrap();
     let filled = fs::read(&path).unwrap();
     file.destroy(&names(&victim)).await.unwrap();
     let destroyed = fs::read(&path).unwrap();
@@ -69,7 +69,10 @@ async fn key_6_a_torn_write_loses_no_live_key_and_can_be_done_again() {
             fs::write(&path, [&new[..cut], &old[cut..]].concat()).unwrap();
             assert_eq!(file.read(&names(&bystanders)).await.unwrap(), live(&bystanders));
             if old == &empty || new == &empty {
-                assert_eq!(file.fill(&victim).await.unwrap(), [Slot::Key(victim[0].1.clone())]);
+                assert_eq!(
+                    file.fill(&victim, Bytes::new()).await.unwrap().unwrap(),
+                    [Slot::Key(victim[0].1.clone())]
+                );
             } else {
                 file.destroy(&names(&victim)).await.unwrap();
                 assert!(fs::read(&path).unwrap() == destroyed);
@@ -83,7 +86,7 @@ async fn a_file_that_is_foreign_newer_cut_short_or_replaced_is_an_error_and_no_a
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("keys");
     let (file, keys) = (KeyFile::open_or_create(&path).await.unwrap(), [key(1)]);
-    file.fill(&keys).await.unwrap();
+    file.fill(&keys, Bytes::new()).await.unwrap();
     let mut bytes = fs::read(&path).unwrap();
 
     fs::write(&path, &bytes[..5000]).unwrap();
@@ -110,5 +113,10 @@ fn a_root_key_is_made_once_and_survives_an_editor() {
     assert_eq!(root::read_or_create(&path).unwrap().expose(), made.expose());
 
     fs::write(&path, "hunter2").unwrap();
-    assert!(root::read(&path).unwrap_err().to_string().ends_with("a root key is 64 hex digits"));
+    assert!(
+        root::read_or_create(&path)
+            .unwrap_err()
+            .to_string()
+            .ends_with("a root key is 64 hex digits")
+    );
 }

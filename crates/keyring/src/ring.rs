@@ -1,8 +1,9 @@
-use crate::{BackendError, SecretKey, WrappedKey};
+use crate::{BackendError, Roots, SecretKey, Slots, WrappedKey};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use shredlog_tenancy::{Revision, ScopeId, TenantId, Timestamp};
 use std::fmt::Debug;
+use std::sync::Arc;
 
 /// Holds one wrapping key for each scope revision, and can destroy it.
 ///
@@ -30,6 +31,18 @@ pub trait KeyRing: Debug + Send + Sync + 'static {
         &self,
         names: &[KeyName],
     ) -> Result<Vec<Result<Finality, BackendError>>, BackendError>;
+
+    /// The newest root that is retired with all before it, or 0. It settles each
+    /// [`Finality::OnceRootRetired`] that this ring has answered.
+    async fn retired_root(&self) -> Result<u32, BackendError> {
+        Ok(0)
+    }
+
+    /// The ring's parts, if its keys lie in slots under a root. Only such a ring is backed up and
+    /// rotated by shredlog. A ring that wraps another passes this on.
+    fn slots(&self) -> Option<(Arc<dyn Slots>, Arc<dyn Roots>)> {
+        None
+    }
 
     /// The last mark that [`set_applied`](Self::set_applied) stored for `tenant`.
     ///
@@ -72,6 +85,17 @@ impl KeyName {
         let bytes = [&self.tenant.as_bytes()[..], self.scope.as_bytes(), &revision].concat();
         bytes.try_into().expect("the parts add up to LEN")
     }
+
+    /// Reverses [`to_bytes`](Self::to_bytes).
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (tenant, rest) = bytes.split_first_chunk()?;
+        let (scope, revision) = rest.split_first_chunk()?;
+        Some(Self {
+            tenant: TenantId::from_bytes(*tenant),
+            scope: ScopeId::from_bytes(*scope),
+            revision: Revision::new(u32::from_be_bytes(revision.try_into().ok()?))?,
+        })
+    }
 }
 
 /// Why a ring could not wrap or unwrap one key.
@@ -104,7 +128,7 @@ pub enum Finality {
     Final,
     /// The key service keeps it recoverable until then.
     FinalAt(Timestamp),
-    /// Leftover copies, encrypted under this root key, may remain until that root is retired.
+    /// Backups or leftovers, encrypted under this root key, may remain until that root is retired.
     OnceRootRetired(u32),
 }
 

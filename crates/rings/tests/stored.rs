@@ -30,10 +30,12 @@ async fn failures(ring: &SlotRing, keys: &[(KeyName, WrappedKey)]) -> Vec<Option
     ring.unwrap(keys).await.unwrap().into_iter().map(Result::err).collect()
 }
 
-fn rows(store: &MemoryStore, change: impl FnOnce(&mut [&mut Bytes])) {
-    store.tamper(&TenantName::of_keys(TENANT), |rows, _| {
-        change(&mut Vec::from_iter(rows.values_mut()))
-    });
+fn rows(store: &MemoryStore, change: impl Fn(&mut [&mut Bytes])) {
+    for part in [TenantId::from_bytes([0; TenantId::LEN]), TENANT] {
+        store.tamper(&TenantName::of_keys(part), |rows, _| {
+            (!rows.is_empty()).then(|| change(&mut Vec::from_iter(rows.values_mut())))
+        });
+    }
 }
 
 #[tokio::test]

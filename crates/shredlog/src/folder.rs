@@ -1,7 +1,7 @@
 //! The files of a data folder and of a key folder.
 
 use crate::Error;
-use shredlog_keyring::{Register, SecretKey, Slots};
+use shredlog_keyring::{Register, Roots, Slots};
 use shredlog_store::Objects;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,6 +12,14 @@ pub(crate) const ROOT_FILE: &str = "root.key";
 /// The folder for the chunks of blobs in a data folder, unless they are kept elsewhere.
 pub(crate) const OBJECTS_FOLDER: &str = "objects";
 
+const DATA_FILE: &str = "data.redb";
+const SLOT_FILE: &str = "keys.slots";
+
+/// Whether `folder` is a data folder or a key folder.
+pub(crate) fn is_in_use(folder: &Path) -> bool {
+    [DATA_FILE, SLOT_FILE].iter().any(|file| folder.join(file).exists())
+}
+
 /// The two halves of a key location whose wrapping keys are encrypted under a root.
 pub(crate) struct SlotKeys {
     pub(crate) slots: Arc<dyn Slots>,
@@ -19,21 +27,22 @@ pub(crate) struct SlotKeys {
 }
 
 #[cfg(feature = "embedded")]
-pub(crate) use embedded::{objects, open_data, open_keys, root_key};
+pub(crate) use embedded::{objects, open_data, open_keys, root_file, root_numbers, roots_of};
 
 #[cfg(feature = "embedded")]
 mod embedded {
-    use super::{Arc, Error, Objects, Path, SecretKey, SlotKeys};
+    use super::{Arc, DATA_FILE, Error, Objects, Path, ROOT_FILE, Roots, SLOT_FILE, SlotKeys};
+    use crate::location::real;
     use shredlog_keyfile::KeyFile;
+    use shredlog_keyfile::root::RootFile;
+    use shredlog_keyring::{SecretKey, async_trait};
     use shredlog_redb::{Access, RedbStore};
     use shredlog_rings::StoreRegister;
-    use shredlog_store::{BackendError, Store};
+    use shredlog_store::{BackendError, BackendErrorKind, Store};
     use std::fs::{DirBuilder, File};
     use std::os::unix::fs::DirBuilderExt;
 
-    const DATA_FILE: &str = "data.redb";
     const REGISTER_FILE: &str = "register.redb";
-    const SLOT_FILE: &str = "keys.slots";
 
     fn cannot_use(path: &Path) -> impl Fn(std::io::Error) -> BackendError {
         move |error| BackendError::of_file(path, &error)
@@ -94,22 +103,75 @@ mod embedded {
         Ok(Arc::new(shredlog_objects::FolderObjects::new(folder)))
     }
 
-    /// The root key in the file at `path`. `None` if there is no such file and none is to be made.
-    pub(crate) fn root_key(path: &Path, create: bool) -> Result<Option<SecretKey>, Error> {
-        Ok(match create {
-            true => Some(shredlog_keyfile::root::read_or_create(path)?),
-            false if matches!(path.try_exists(), Ok(false)) => None,
-            false => Some(shredlog_keyfile::root::read(path)?),
-        })
+    pub(crate) fn root_file(path: &Path) -> Result<Arc<dyn Roots>, Error> {
+        Ok(Arc::new(RootFile::new(path)))
+    }
+
+    /// The numbers of the roots in a file. `None` if it is another kind of file.
+    pub(crate) async fn root_numbers(path: &Path) -> Result<Option<Vec<u32>>, Error> {
+        match RootFile::new(path).numbers().await {
+            Err(error) if error.kind() == BackendErrorKind::Damaged => Ok(None),
+            numbers => Ok(Some(numbers?)),
+        }
+    }
+
+    /// A key folder's roots: those in the `given` file, or its own.
+    pub(crate) fn roots_of(folder: &Path, given: Option<&Path>) -> Result<Arc<dyn Roots>, Error> {
+        let own = real(&folder.join(ROOT_FILE))?;
+        let file = given.map_or(Ok(own.clone()), real)?;
+        Ok(Arc::new(FolderRoots {
+            is_inside: file.starts_with(real(folder)?),
+            own: (file != own && exists(&own)?).then(|| RootFile::new(own)),
+            file: RootFile::new(file),
+        }))
+    }
+
+    #[derive(Debug)]
+    struct FolderRoots {
+        file: RootFile,
+        is_inside: bool,
+        /// The folder's own file, if `file` is a saved copy. An old root must survive in neither.
+        own: Option<RootFile>,
+    }
+
+    #[async_trait]
+    impl Roots for FolderRoots {
+        fn lie_with_the_keys(&self) -> bool {
+            self.is_inside
+        }
+
+        async fn get(&self, number: u32) -> Result<Option<SecretKey>, BackendError> {
+            self.file.get(number).await
+        }
+
+        async fn add(&self, number: u32, root: SecretKey) -> Result<SecretKey, BackendError> {
+            let Some(own) = &self.own else { return self.file.add(number, root).await };
+            let root = own.add(number, self.file.get(number).await?.unwrap_or(root)).await?;
+            match self.file.add(number, root.clone()).await?.expose() == root.expose() {
+                true => Ok(root),
+                false => Err(BackendError::refused(
+                    "the given root file and the key folder's own disagree; leave the given one out",
+                )),
+            }
+        }
+
+        async fn retire(&self, number: u32) -> Result<(), BackendError> {
+            for file in self.own.iter().chain([&self.file]) {
+                file.retire(number).await?;
+            }
+            Ok(())
+        }
     }
 }
 
 #[cfg(not(feature = "embedded"))]
-pub(crate) use absent::{objects, open as open_data, open as open_keys, root_key};
+pub(crate) use absent::{
+    objects, open as open_data, open as open_keys, root_file, root_numbers, roots_of,
+};
 
 #[cfg(not(feature = "embedded"))]
 mod absent {
-    use super::{Arc, Error, Objects, Path, SecretKey};
+    use super::{Arc, Error, Objects, Path, Roots};
 
     const CAUSE: &str = "a folder or a root key file needs the `embedded` feature";
 
@@ -121,7 +183,15 @@ mod absent {
         Err(Error::invalid(CAUSE))
     }
 
-    pub(crate) fn root_key(_: &Path, _: bool) -> Result<Option<SecretKey>, Error> {
+    pub(crate) fn root_file(_: &Path) -> Result<Arc<dyn Roots>, Error> {
         Err(Error::invalid(CAUSE))
+    }
+
+    pub(crate) async fn root_numbers(_: &Path) -> Result<Option<Vec<u32>>, Error> {
+        Err(Error::invalid(CAUSE))
+    }
+
+    pub(crate) fn roots_of(folder: &Path, _: Option<&Path>) -> Result<Arc<dyn Roots>, Error> {
+        root_file(folder)
     }
 }

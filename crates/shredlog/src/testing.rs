@@ -16,12 +16,14 @@
 //! # Ok(()) }
 //! ```
 
-use crate::{Builder, Shredlog, Tenant};
-use shredlog_keyring::SecretKey;
+use crate::{Builder, Error, Shredlog, Tenant};
 use shredlog_rings::{SlotRing, StoreRegister};
+use std::io::Cursor;
 use std::sync::Arc;
 
-pub use shredlog_testkit::{Fault, Faults, ManualClock, MemorySlots, MemoryStore, Pause};
+pub use shredlog_testkit::{
+    Fault, Faults, ManualClock, MemoryRoots, MemorySlots, MemoryStore, Pause,
+};
 
 /// An open instance, with its clock and its backends at hand.
 #[derive(Clone, Debug)]
@@ -44,26 +46,21 @@ pub struct Sandbox {
 }
 
 /// A key location in memory. Clones share it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct MemoryKeys {
     /// The ring's wrapping keys.
     pub slots: MemorySlots,
     /// The register's rows.
     pub register: MemoryStore,
-    root: SecretKey,
-}
-
-impl Default for MemoryKeys {
-    fn default() -> Self {
-        Self { slots: MemorySlots::new(), register: MemoryStore::new(), root: SecretKey::random() }
-    }
+    /// The root keys.
+    pub roots: MemoryRoots,
 }
 
 impl MemoryKeys {
     /// An independent copy, as a backup would be.
     pub fn copy(&self) -> Self {
-        Self { slots: self.slots.copy(), register: self.register.copy(), root: self.root.clone() }
+        Self { slots: self.slots.copy(), register: self.register.copy(), roots: self.roots.copy() }
     }
 
     /// A builder for these keys beside `data`, with no faults and the system's clock.
@@ -71,12 +68,29 @@ impl MemoryKeys {
         self.builder(&Faults::new()).store(Arc::new(data.clone()))
     }
 
-    fn builder(&self, faults: &Faults) -> Builder {
-        let ring = SlotRing::new(Arc::new(self.slots.clone()), self.root.clone());
+    /// A builder for these keys, whose every call is subject to `faults`. It has no data yet.
+    pub fn builder(&self, faults: &Faults) -> Builder {
+        let ring = SlotRing::with_roots(Arc::new(self.slots.clone()), Arc::new(self.roots.clone()));
         let register = StoreRegister::new(Arc::new(self.register.clone()));
         let (ring, register) = (faults.ring(Arc::new(ring)), faults.register(Arc::new(register)));
         Shredlog::builder().ring_and_register(ring, register)
     }
+}
+
+/// [`Shredlog::back_up_keys`] without files. It returns the backup's bytes.
+pub async fn back_up_keys(log: &Shredlog) -> Result<Vec<u8>, Error> {
+    let mut backup = Cursor::new(Vec::new());
+    log.write_backup(&log.slot_ring()?, &mut backup, None).await?;
+    Ok(backup.into_inner())
+}
+
+/// [`Shredlog::rotate_root`] without files. It returns the new backup's bytes.
+pub async fn rotate_root(log: &Shredlog) -> Result<Vec<u8>, Error> {
+    let (ring, mut backup) = (log.slot_ring()?, Cursor::new(Vec::new()));
+    log.begin_rotation(&ring).await?;
+    let verified = log.write_backup(&ring, &mut backup, None).await?;
+    log.end_rotation(&ring, &verified, None).await?;
+    Ok(backup.into_inner())
 }
 
 impl Sandbox {

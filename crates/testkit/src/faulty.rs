@@ -2,7 +2,8 @@
 
 use crate::Faults;
 use shredlog_keyring::{
-    Entry, Finality, KeyFailure, KeyName, KeyRing, Mark, Register, SecretKey, Swap, WrappedKey,
+    Entry, Finality, KeyFailure, KeyName, KeyRing, Mark, Register, Reseal, Roots, SealedKey,
+    SecretKey, Slot, SlotPage, Slots, Swap, WrappedKey,
 };
 use shredlog_store::{
     BackendError, Batch, Bytes, Capabilities, Direction, FeedEntry, Key, KeyRange, Limit, Outcome,
@@ -32,6 +33,16 @@ impl Faults {
     /// Subjects a register to these faults.
     pub fn register(&self, register: Arc<dyn Register>) -> Arc<dyn Register> {
         self.wrapping(register)
+    }
+
+    /// Subjects slots to these faults.
+    pub fn slots(&self, slots: Arc<dyn Slots>) -> Arc<dyn Slots> {
+        self.wrapping(slots)
+    }
+
+    /// Subjects root keys to these faults.
+    pub fn roots(&self, roots: Arc<dyn Roots>) -> Arc<dyn Roots> {
+        self.wrapping(roots)
     }
 
     fn wrapping<T: ?Sized>(&self, inner: Arc<T>) -> Arc<Faulty<T>> {
@@ -115,6 +126,15 @@ impl KeyRing for Faulty<dyn KeyRing> {
         self.faults.around("destroy", self.inner.destroy(names)).await
     }
 
+    async fn retired_root(&self) -> Result<u32, BackendError> {
+        self.faults.around("retired_root", self.inner.retired_root()).await
+    }
+
+    fn slots(&self) -> Option<(Arc<dyn Slots>, Arc<dyn Roots>)> {
+        let (slots, roots) = self.inner.slots()?;
+        Some((self.faults.slots(slots), self.faults.roots(roots)))
+    }
+
     async fn applied(&self, tenant: TenantId) -> Result<Option<Mark>, BackendError> {
         self.faults.around("applied", self.inner.applied(tenant)).await
     }
@@ -152,5 +172,79 @@ impl Register for Faulty<dyn Register> {
 
     async fn close(&self) -> Result<(), BackendError> {
         self.inner.close().await
+    }
+}
+
+#[async_trait]
+impl Slots for Faulty<dyn Slots> {
+    fn overwrites(&self) -> bool {
+        self.inner.overwrites()
+    }
+
+    async fn read(&self, names: &[KeyName]) -> Result<Vec<Option<Slot>>, BackendError> {
+        self.faults.around("read_slots", self.inner.read(names)).await
+    }
+
+    async fn fill(
+        &self,
+        keys: &[(KeyName, SealedKey)],
+        state: Bytes,
+    ) -> Result<Option<Vec<Slot>>, BackendError> {
+        self.faults.around("fill", self.inner.fill(keys, state)).await
+    }
+
+    async fn destroy(&self, names: &[KeyName]) -> Result<(), BackendError> {
+        self.faults.around("destroy_slots", self.inner.destroy(names)).await
+    }
+
+    async fn list(&self, from: Bytes) -> Result<SlotPage, BackendError> {
+        self.faults.around("list_slots", self.inner.list(from)).await
+    }
+
+    async fn reseal(&self, reseal: Reseal) -> Result<(), BackendError> {
+        self.faults.around("reseal", self.inner.reseal(reseal)).await
+    }
+
+    async fn clear(&self) -> Result<(), BackendError> {
+        self.faults.around("clear", self.inner.clear()).await
+    }
+
+    async fn state(&self) -> Result<Bytes, BackendError> {
+        self.faults.around("state", self.inner.state()).await
+    }
+
+    async fn swap_state(&self, expected: Bytes, state: Bytes) -> Result<bool, BackendError> {
+        self.faults.around("swap_state", self.inner.swap_state(expected, state)).await
+    }
+
+    async fn applied(&self, tenant: TenantId) -> Result<Option<Mark>, BackendError> {
+        self.faults.around("applied", self.inner.applied(tenant)).await
+    }
+
+    async fn set_applied(&self, tenant: TenantId, mark: Mark) -> Result<(), BackendError> {
+        self.faults.around("set_applied", self.inner.set_applied(tenant, mark)).await
+    }
+
+    async fn close(&self) -> Result<(), BackendError> {
+        self.inner.close().await
+    }
+}
+
+#[async_trait]
+impl Roots for Faulty<dyn Roots> {
+    fn lie_with_the_keys(&self) -> bool {
+        self.inner.lie_with_the_keys()
+    }
+
+    async fn get(&self, number: u32) -> Result<Option<SecretKey>, BackendError> {
+        self.faults.around("get_root", self.inner.get(number)).await
+    }
+
+    async fn add(&self, number: u32, root: SecretKey) -> Result<SecretKey, BackendError> {
+        self.faults.around("add_root", self.inner.add(number, root)).await
+    }
+
+    async fn retire(&self, number: u32) -> Result<(), BackendError> {
+        self.faults.around("retire_root", self.inner.retire(number)).await
     }
 }

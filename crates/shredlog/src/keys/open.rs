@@ -1,16 +1,21 @@
 //! From a key location to a ring and a register.
 
+use super::explain;
 use crate::adapter::Backend;
 use crate::builder::open_backend;
 use crate::folder::{self, SlotKeys};
 use crate::location::Location;
 use crate::{Builder, Error};
-use shredlog_envelope::random_bytes;
 use shredlog_fence::KeyService;
-use shredlog_keyring::{KeyFailure, Register, SecretKey};
-use shredlog_rings::{SlotRing, StoreRegister, StoreSlots, wrapped_root};
-use shredlog_tenancy::TenantId;
+use shredlog_keyring::{KeyRing, Register, Roots};
+use shredlog_rings::{Phase, SlotRing, StoreRegister, StoreSlots, WrappedRoots};
 use std::sync::Arc;
+
+pub(super) fn holds_none() -> Error {
+    let cause = "the key location holds none. Check it; instances that share data must all reach \
+                 the same keys";
+    Error::WrongKeys(cause.into())
+}
 
 impl Builder {
     pub(crate) async fn open_keys(
@@ -19,71 +24,92 @@ impl Builder {
         root: Option<&Location<'_>>,
         create: bool,
     ) -> Result<KeyService, Error> {
-        let empty = || {
-            let cause = "the key location holds none. Check it; instances that share data must \
-                         all reach the same keys";
-            Error::WrongKeys(cause.into())
-        };
-        let service = match keys {
-            Location::Path(path) => {
-                let keys = folder::open_keys(path, self.is_exclusive, create).await?;
-                let own_root = path.join(folder::ROOT_FILE);
-                let own_root = Location::Path(&own_root);
-                under_root(keys.ok_or_else(empty)?, root.unwrap_or(&own_root), create).await?
+        let service = self.reach_keys(keys, root, create).await?.ok_or_else(holds_none)?;
+        if let Some(ring) = SlotRing::behind(&**service.main_ring()) {
+            if create {
+                ring.set_up(None, service.now()).await.map_err(explain)?;
             }
-            _ => match (open_backend(keys, create).await?.ok_or_else(empty)?, root) {
-                (Backend::Keys(ring, register), None) => KeyService::new(ring, register),
-                (Backend::Keys(..), Some(_)) => {
+            match ring.state().await?.phase {
+                Phase::Open | Phase::Leaving => ring.check_root().await.map_err(explain)?,
+                // The register says where they went.
+                Phase::Retiring | Phase::Left if !create => {}
+                closed => return Err(explain(shredlog_rings::Error::Closed(closed))),
+            }
+        }
+        Ok(self.with_further_rings(service))
+    }
+
+    pub(super) fn with_further_rings(&self, service: KeyService) -> KeyService {
+        self.rings.iter().cloned().fold(service, |it, (name, ring)| it.with_ring(name, ring))
+    }
+
+    /// The location's own ring and register, whatever state they are in. It asks for no root yet.
+    pub(super) async fn reach_keys(
+        &self,
+        keys: &Location<'_>,
+        root: Option<&Location<'_>>,
+        create: bool,
+    ) -> Result<Option<KeyService>, Error> {
+        let (SlotKeys { slots, register }, roots) = match (keys, root) {
+            (Location::Path(path), root) => {
+                let opened = folder::open_keys(path, self.is_exclusive, create).await?;
+                let Some(opened) = opened else { return Ok(None) };
+                let roots = match root {
+                    None => folder::roots_of(path, None)?,
+                    Some(Location::Path(file)) => folder::roots_of(path, Some(file))?,
+                    Some(root) => open_roots(root, &opened.register).await?,
+                };
+                (opened, roots)
+            }
+            _ => match (open_backend(keys, create).await?, root) {
+                (None, _) => return Ok(None),
+                (Some(Backend::Keys(ring, register)), None) => {
+                    return Ok(Some(self.service(ring, register)));
+                }
+                (Some(Backend::Keys(..)), Some(_)) => {
                     return Err(Error::invalid("a key service needs no root key; leave it out"));
                 }
-                (Backend::Objects(_), _) => {
+                (Some(Backend::Objects(_)), _) => {
                     return Err(Error::invalid(
                         "an object store keeps old versions, so it cannot hold keys",
                     ));
                 }
-                (Backend::Store(_), None) => {
+                (Some(Backend::Store(_)), None) => {
                     return Err(Error::invalid("keys in a database need a root: a file, or Vault"));
                 }
-                (Backend::Store(store), Some(root)) => {
-                    let register = Arc::new(StoreRegister::new(store.clone()));
-                    let slots = Arc::new(StoreSlots::new(store));
-                    under_root(SlotKeys { slots, register }, root, create).await?
+                (Some(Backend::Store(store)), Some(root)) => {
+                    let register: Arc<dyn Register> = Arc::new(StoreRegister::new(store.clone()));
+                    let roots = open_roots(root, &register).await?;
+                    (SlotKeys { slots: Arc::new(StoreSlots::new(store)), register }, roots)
                 }
             },
         };
-        let rings = self.rings.iter().cloned();
-        Ok(rings.fold(service, |it, (name, ring)| it.with_ring(name, ring)).with_cache(self.cache))
+        Ok(Some(self.service(Arc::new(SlotRing::with_roots(slots, roots)), register)))
+    }
+
+    fn service(&self, ring: Arc<dyn KeyRing>, register: Arc<dyn Register>) -> KeyService {
+        let service = KeyService::new(ring, register);
+        service.with_cache(self.cache).with_clock(self.settings.clock.clone())
+    }
+
+    pub(super) fn locate_root(&self) -> Result<Option<Location<'_>>, Error> {
+        self.root.as_ref().map(|root| root.locate(&self.adapters)).transpose()
     }
 }
 
-async fn under_root(
-    keys: SlotKeys,
+async fn open_roots(
     root: &Location<'_>,
-    create: bool,
-) -> Result<KeyService, Error> {
-    let root = open_root(root, &*keys.register, create).await?;
-    Ok(KeyService::new(Arc::new(SlotRing::new(keys.slots, root)), keys.register))
+    register: &Arc<dyn Register>,
+) -> Result<Arc<dyn Roots>, Error> {
+    match root {
+        Location::Path(file) => folder::root_file(file),
+        _ => Ok(Arc::new(WrappedRoots::new(register.clone(), ring_of_roots(root).await?))),
+    }
 }
 
-async fn open_root(
-    root: &Location<'_>,
-    register: &dyn Register,
-    create: bool,
-) -> Result<SecretKey, Error> {
-    if let Location::Path(file) = root {
-        let absent = || Error::WrongKeys(format!("there is no root key at {}", file.display()));
-        return folder::root_key(file, create)?.ok_or_else(absent);
+pub(super) async fn ring_of_roots(root: &Location<'_>) -> Result<Arc<dyn KeyRing>, Error> {
+    match open_backend(root, false).await? {
+        Some(Backend::Keys(ring, _)) => Ok(ring),
+        _ => Err(Error::invalid("a root key is kept in a file or in a key service")),
     }
-    let Some(Backend::Keys(ring, _)) = open_backend(root, false).await? else {
-        return Err(Error::invalid("a root key is kept in a file or in a key service"));
-    };
-    let fresh_id = TenantId::from_bytes(random_bytes());
-    let root = match create {
-        true => wrapped_root::open_or_create(register, &*ring, fresh_id).await,
-        false => wrapped_root::open(register, &*ring).await,
-    };
-    root.map_err(|failure| match failure {
-        KeyFailure::Backend(error) => error.into(),
-        other => Error::WrongKeys(format!("the root key does not open: {other}")),
-    })
 }
