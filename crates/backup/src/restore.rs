@@ -3,7 +3,7 @@ use crate::frames::{Decoder, Frame, damaged};
 use serde_bytes::Bytes as Slice;
 use shredlog_scopes::Error;
 use shredlog_scopes::intake::{Identity, Intake};
-use shredlog_store::{BackendError, Bytes, Direction, Limit, ObjectName, Objects, Row, Store};
+use shredlog_store::{BackendError, Bytes, ObjectName, Objects, Row, Store};
 use std::fmt;
 use std::sync::Arc;
 use tokio::io::AsyncRead;
@@ -51,11 +51,14 @@ impl<R: AsyncRead + Unpin> Restore<R> {
         objects: Arc<dyn Objects>,
     ) -> Result<Contents, Error> {
         let intake = Intake::begin(store, &self.identity).await?;
-        let kept = intake.view().feed_len().await?;
-        if kept > self.contents.records {
-            return Err(another_export());
+        if intake.kept() > self.contents.records {
+            return Err(Error::Refused(
+                "the target is not empty: an unfinished restore left more records than this export \
+                 has. Finish that one, or restore into a new folder or database"
+                    .into(),
+            ));
         }
-        let mut target = Target { intake, kept, objects, writes: JoinSet::new() };
+        let mut target = Target { intake, objects, writes: JoinSet::new() };
         let contents = self.read(Some(&mut target)).await?;
         target.wait_until_at_most(0).await?;
         target.intake.finish().await.map(|()| contents)
@@ -69,13 +72,16 @@ impl<R: AsyncRead + Unpin> Restore<R> {
                 (Frame::End { damaged_blobs }, _) => break damaged_blobs,
                 (Frame::Feed(entries), target) => {
                     if let Some(target) = target {
-                        target.add_to_feed(records, &entries).await?;
+                        target
+                            .intake
+                            .add_to_feed(records, entries.iter().copied().map(owned).collect())
+                            .await?;
                     }
                     records += entries.len() as u64;
                 }
                 (Frame::Rows(rows), Some(target)) => {
                     let row = |(key, value)| Row { key: owned(key), value: owned(value) };
-                    target.intake.add(rows.into_iter().map(row).collect(), Vec::new()).await?;
+                    target.intake.add_rows(rows.into_iter().map(row).collect()).await?;
                 }
                 (Frame::Part { object, part, bytes }, Some(target)) => {
                     target.add_part(ObjectName { tenant, id: object }, part, owned(bytes)).await?;
@@ -95,35 +101,13 @@ fn owned(bytes: &Slice) -> Bytes {
     Bytes::copy_from_slice(bytes)
 }
 
-fn another_export() -> Error {
-    Error::Refused(
-        "the target is not empty: it holds records from an unfinished restore of another export. \
-         Finish that one, or restore into a new folder or database"
-            .into(),
-    )
-}
-
 struct Target {
     intake: Intake,
-    /// How many feed entries an earlier attempt left.
-    kept: u64,
     objects: Arc<dyn Objects>,
     writes: JoinSet<Result<(), BackendError>>,
 }
 
 impl Target {
-    async fn add_to_feed(&self, mut last: u64, mut entries: &[&Slice]) -> Result<(), Error> {
-        while last < self.kept && !entries.is_empty() {
-            let (rest, limit) = (last + 1..u64::MAX, Limit::items(entries.len()));
-            let kept = self.intake.view().feed(&[rest], Direction::Forward, limit).await?;
-            if kept.is_empty() || kept.iter().zip(entries).any(|(kept, it)| kept.value != it[..]) {
-                return Err(another_export());
-            }
-            (last, entries) = (last + kept.len() as u64, &entries[kept.len()..]);
-        }
-        self.intake.add(Vec::new(), entries.iter().copied().map(owned).collect()).await
-    }
-
     async fn add_part(&mut self, object: ObjectName, part: u32, bytes: Bytes) -> Result<(), Error> {
         let objects = self.objects.clone();
         self.writes.spawn(async move {

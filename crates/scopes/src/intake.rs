@@ -9,7 +9,7 @@ use crate::{Error, PublicKey};
 use serde::{Deserialize, Serialize};
 use shredlog_envelope::random_bytes;
 use shredlog_store::{
-    Batch, Bytes, Change, Check, KeyRange, Outcome, Row, Store, View, Write, row,
+    Batch, Bytes, Change, Check, FeedEntry, KeyRange, Outcome, Row, Store, View, Write, row,
 };
 use shredlog_tenancy::{TenantId, TenantName};
 use std::sync::Arc;
@@ -109,11 +109,12 @@ pub struct Intake {
     name: TenantName,
     row: Bytes,
     token: Bytes,
+    kept: u64,
 }
 
 impl Intake {
     /// Claims an empty tenant, or takes over from an attempt that did not finish. That attempt's
-    /// rows are removed. Its feed entries stay, since no store takes any back.
+    /// rows are removed. Its feed entries are written over, since no store takes any back.
     pub async fn begin(store: Arc<dyn Store>, identity: &Identity) -> Result<Self, Error> {
         let (name, deployment) = (identity.name()?, row::encode(&identity.deployment));
         let token: Bytes = [UNFINISHED, &random_bytes::<16>()].concat().into();
@@ -124,34 +125,48 @@ impl Intake {
         create_tenant_row(&store, &name, token.clone()).await?;
 
         let row = identity.row.clone().into();
-        let mut intake = Self { store, name, row, token: earlier.unwrap_or(token.clone()) };
+        let mut intake =
+            Self { store, name, row, kept: 0, token: earlier.unwrap_or(token.clone()) };
         intake.put_tenant_row(token.clone()).await?;
         intake.token = token;
-        let (view, mut range) = (intake.view(), KeyRange::prefix(&[]));
+        let (view, mut range) = (intake.store.latest(&intake.name), KeyRange::prefix(&[]));
+        intake.kept = view.feed_len().await?;
         while let rows @ [_, ..] = &view.next_page(&mut range).await?[..] {
             let stale = rows.iter().filter(|row| !Identity::covers(row));
             let delete = |row: &Row| Write { key: row.key.clone(), change: Change::Delete };
-            intake.commit(stale.map(delete).collect(), Vec::new()).await?;
+            intake.write(stale.map(delete).collect()).await?;
         }
         Ok(intake)
     }
 
-    /// What was taken in so far.
-    pub fn view(&self) -> Arc<dyn View> {
-        self.store.latest(&self.name)
+    /// How many feed entries an earlier attempt left.
+    pub fn kept(&self) -> u64 {
+        self.kept
     }
 
-    /// Stores rows, of which no two have the same key, and adds entries to the feed.
-    pub async fn add(&self, rows: Vec<Row>, feed: Vec<Bytes>) -> Result<(), Error> {
-        let limits = self.store.capabilities();
-        let is_storable =
-            |row: &Row| (1..=limits.max_key_len).contains(&row.key.len()) && !Identity::covers(row);
-        let mut values = rows.iter().map(|row| &row.value).chain(&feed);
-        if !rows.iter().all(is_storable) || values.any(|it| it.len() > limits.max_value_len) {
-            return Err(Error::invalid("a row or a record does not fit into this store"));
+    /// Stores rows, of which no two have the same key.
+    pub async fn add_rows(&self, rows: Vec<Row>) -> Result<(), Error> {
+        let longest = self.store.capabilities().max_key_len;
+        if rows.iter().any(|row| !(1..=longest).contains(&row.key.len()) || Identity::covers(row)) {
+            return Err(does_not_fit());
         }
+        self.check_values(rows.iter().map(|row| &row.value))?;
         let put = |Row { key, value }| Write { key, change: Change::Put(value) };
-        self.commit(rows.into_iter().map(put).collect(), feed).await
+        self.write(rows.into_iter().map(put).collect()).await
+    }
+
+    /// Stores the feed's next entries, after the first `before`.
+    pub async fn add_to_feed(&self, before: u64, mut entries: Vec<Bytes>) -> Result<(), Error> {
+        self.check_values(entries.iter())?;
+        let feed = entries.split_off(entries.len().min(self.kept.saturating_sub(before) as usize));
+        let kept =
+            (before + 1..).zip(entries).map(|(position, value)| FeedEntry { position, value });
+        self.commit(Batch { feed, rewrites: kept.collect(), ..Batch::default() }).await
+    }
+
+    fn check_values<'a>(&self, mut values: impl Iterator<Item = &'a Bytes>) -> Result<(), Error> {
+        let longest = self.store.capabilities().max_value_len;
+        if values.all(|value| value.len() <= longest) { Ok(()) } else { Err(does_not_fit()) }
     }
 
     /// Makes it a tenant.
@@ -160,13 +175,15 @@ impl Intake {
     }
 
     async fn put_tenant_row(&self, value: Bytes) -> Result<(), Error> {
-        self.commit(vec![Write { key: TENANT_KEY, change: Change::Put(value) }], Vec::new()).await
+        self.write(vec![Write { key: TENANT_KEY, change: Change::Put(value) }]).await
     }
 
-    async fn commit(&self, writes: Vec<Write>, feed: Vec<Bytes>) -> Result<(), Error> {
-        let checks = vec![Check { key: TENANT_KEY, expected: Some(self.token.clone()) }];
-        let mut batch = Batch::default();
-        (batch.checks, batch.writes, batch.feed) = (checks, writes, feed);
+    async fn write(&self, writes: Vec<Write>) -> Result<(), Error> {
+        self.commit(Batch { writes, ..Batch::default() }).await
+    }
+
+    async fn commit(&self, mut batch: Batch) -> Result<(), Error> {
+        batch.checks.push(Check { key: TENANT_KEY, expected: Some(self.token.clone()) });
         match self.store.commit(&self.name, batch).await? {
             Outcome::Applied { .. } => Ok(()),
             Outcome::Refused { .. } => {
@@ -174,4 +191,8 @@ impl Intake {
             }
         }
     }
+}
+
+fn does_not_fit() -> Error {
+    Error::invalid("a row or a record does not fit into this store")
 }

@@ -202,10 +202,9 @@ async fn rst_1_an_unfinished_restore_is_never_mixed_with_another_history() -> Te
     fork.tenant.write(BOB, "other").await?;
     let (data, bytes) = (MemoryStore::new(), export(&sandbox, "default").await?);
     assert!(restore(&data, &bytes[..bytes.len() - 1]).await.is_err());
-    for other in [shorter, export(&fork, "default").await?] {
-        assert_eq!(kind(restore(&data, &other).await), ErrorKind::Refused);
-    }
-    assert_eq!(restore(&data, &bytes).await?.records, 4);
+    assert_eq!(kind(restore(&data, &shorter).await), ErrorKind::Refused);
+    restore(&data, &export(&fork, "default").await?).await?;
+    assert!(dump(&data, &fork.tenant) == dump(&fork.data, &fork.tenant));
     Ok(())
 }
 
@@ -251,6 +250,27 @@ async fn rst_1_a_blob_that_is_expired_during_the_export_is_whole_or_expired() ->
     }
     let expired = (Err(ErrorKind::Erased), 1);
     assert_eq!(outcomes, [expired, expired, (Ok(true), 0)]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn rst_1_a_blob_that_is_reclaimed_during_the_export_reads_as_erased() -> Tested {
+    let sandbox = two_people().await;
+    let address = put(&sandbox.tenant, ADA, &scan()).await?;
+    let (mut running, mut during) = (sandbox.log.export("default").await?, Vec::new());
+    take(&mut running, 2, &mut during).await?;
+    sandbox.tenant.forget(ADA).await?;
+    sandbox.tenant.reclaim(dpo()).await?;
+    assert_eq!(running.write_to(&mut during).await?.damaged_blobs, 0);
+
+    let after = export(&sandbox, "default").await?;
+    assert!(after.len() < 10_000);
+    for bytes in [during, after] {
+        let tenant = restored(&sandbox, &bytes).await?.tenant;
+        assert_eq!(kind(get(&tenant, ADA, address).await), ErrorKind::Erased);
+        assert_eq!(tenant.read(ADA).await?, [ERASED, ERASED]);
+        tenant.verify().await?;
+    }
     Ok(())
 }
 
