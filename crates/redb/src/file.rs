@@ -1,5 +1,6 @@
 //! Opening the file, and opening it again: redb refuses all work after an I/O error until then.
 
+use crate::disk::Disk;
 use crate::redo::{self, RedoLog};
 use redb::{
     Builder, CompactionError, CompactionMode, ConcurrencyMode, Database, DatabaseError,
@@ -7,8 +8,7 @@ use redb::{
 };
 use shredlog_store::{BackendError, BackendErrorKind};
 use std::fmt;
-use std::fs::{File, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -43,6 +43,7 @@ pub(crate) struct Writer {
 pub(crate) struct DatabaseFile {
     path: PathBuf,
     access: Access,
+    disk: Arc<dyn Disk>,
     handle: Mutex<Option<Handle>>,
     /// Held while the file is being opened, which can take long.
     opening: Mutex<()>,
@@ -57,10 +58,11 @@ impl DatabaseFile {
         path: PathBuf,
         access: Access,
         create: bool,
+        disk: Arc<dyn Disk>,
     ) -> Result<Arc<Self>, BackendError> {
         // The file is opened again later, perhaps after the working directory has changed.
         let path = std::path::absolute(&path).unwrap_or(path);
-        let file = Arc::new(Self { path, access, handle: None.into(), opening: ().into() });
+        let file = Arc::new(Self { path, access, disk, handle: None.into(), opening: ().into() });
         file.off_thread(move |file| {
             if create && file.path.metadata().map_or(true, |existing| existing.len() == 0) {
                 file.create().map_err(|error| file.fail(error))?;
@@ -113,14 +115,18 @@ impl DatabaseFile {
         if let Some(Handle::Writable(writer)) = &*lock(&self.handle) {
             return Ok(writer.clone());
         }
-        self.open_writer(|builder| builder.open(&self.path)).map_err(|error| self.fail(error))
+        self.open_writer(|how| self.disk.database(how, &self.path, false))
+            .map_err(|error| self.fail(error))
     }
 
     fn open_writer(
         &self,
         open: impl Fn(&Builder) -> Result<Database, DatabaseError>,
     ) -> Result<Arc<Writer>, redb::Error> {
-        let (database, log) = (self.patiently(open)?, RedoLog::beside(&self.path));
+        let (database, log) =
+            (self.patiently(open)?, RedoLog::beside(&self.path, self.disk.clone()));
+        // Whoever made or copied the file may not have lived to sync its name.
+        self.disk.sync_name(&self.path)?;
         log.settle(&database)?;
         let writer = Arc::new(Writer { database, log });
         *lock(&self.handle) = Some(Handle::Writable(writer.clone()));
@@ -148,10 +154,18 @@ impl DatabaseFile {
         self.writable().map(Handle::Writable)
     }
 
+    /// redb cannot open a file whose making was cut short, so it gets its name once it is whole.
     fn create(&self) -> Result<(), redb::Error> {
-        OpenOptions::new().append(true).create(true).mode(0o600).open(&self.path)?;
-        self.open_writer(|builder| builder.create(&self.path))?;
-        Ok(self.path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?)
+        if !self.path.try_exists()? {
+            let folder = self.path.parent().unwrap_or(&self.path);
+            let new = tempfile::Builder::new().suffix(".new").tempfile_in(folder)?.into_temp_path();
+            self.disk.database(&Builder::new(), &new, true)?.close()?;
+            match self.disk.rename(new, &self.path) {
+                Err(rival) if rival.kind() == ErrorKind::AlreadyExists => {}
+                renamed => renamed?,
+            }
+        }
+        self.open_writer(|how| self.disk.database(how, &self.path, true)).map(drop)
     }
 
     fn patiently<T>(

@@ -1,12 +1,16 @@
 #![doc = include_str!("../README.md")]
 
 mod commit;
+mod disk;
 mod file;
+#[cfg(test)]
+mod power;
 mod redo;
 mod view;
 
 pub use file::Access;
 
+use disk::RealDisk;
 use file::DatabaseFile;
 use redb::TableDefinition;
 use shredlog_store::{BackendError, Batch, Capabilities, Outcome, Reach, Store, View, async_trait};
@@ -22,7 +26,7 @@ pub struct RedbStore(Arc<DatabaseFile>);
 impl RedbStore {
     /// Opens the file at `path`, which must exist.
     pub async fn open(path: impl Into<PathBuf>, access: Access) -> Result<Self, BackendError> {
-        DatabaseFile::open(path.into(), access, false).await.map(Self)
+        DatabaseFile::open(path.into(), access, false, Arc::new(RealDisk)).await.map(Self)
     }
 
     /// Opens the file at `path`, or makes it, readable by its owner alone. Its folder must exist.
@@ -30,7 +34,7 @@ impl RedbStore {
         path: impl Into<PathBuf>,
         access: Access,
     ) -> Result<Self, BackendError> {
-        DatabaseFile::open(path.into(), access, true).await.map(Self)
+        DatabaseFile::open(path.into(), access, true, Arc::new(RealDisk)).await.map(Self)
     }
 }
 

@@ -8,20 +8,20 @@
 
 use crate::Tables;
 use crate::commit::apply;
+use crate::disk::Disk;
 use redb::{
-    Database, Durability, Error, ReadableDatabase, ReadableTable, TableDefinition, TableError,
-    WriteTransaction,
+    Database, Durability, Error, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition,
+    TableError, WriteTransaction,
 };
 use serde::{Deserialize, Serialize};
 use shredlog_store::{Batch, Bytes, Change, FeedEntry, Key, Write};
 use std::borrow::Cow;
-use std::fs::{File, OpenOptions};
-use std::io::{self, ErrorKind, Write as _};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-const LOG_LEN: usize = 4 << 20;
+/// The tests that cut the power have a short one, so that they reach its end.
+const LOG_LEN: usize = if cfg!(test) { 64 << 10 } else { 4 << 20 };
 /// Each frame starts a block, so that a torn write cannot reach an earlier one.
 const BLOCK_LEN: usize = 4096;
 const HEADER_LEN: usize = 8;
@@ -42,7 +42,8 @@ struct Frame<'a> {
 
 pub(crate) struct RedoLog {
     path: PathBuf,
-    file: OnceLock<File>,
+    disk: Arc<dyn Disk>,
+    file: OnceLock<Box<dyn StorageBackend>>,
 }
 
 /// Whether the process that last wrote this file left a log behind.
@@ -54,8 +55,8 @@ pub(crate) fn is_pending(database: &impl ReadableDatabase) -> Result<bool, Error
 }
 
 impl RedoLog {
-    pub(crate) fn beside(database: &Path) -> Self {
-        Self { path: database.with_added_extension("redo"), file: OnceLock::new() }
+    pub(crate) fn beside(database: &Path, disk: Arc<dyn Disk>) -> Self {
+        Self { path: database.with_added_extension("redo"), disk, file: OnceLock::new() }
     }
 
     /// Commits `transaction` durably. It holds `batch`, whose entries start at `first_position`.
@@ -80,7 +81,7 @@ impl RedoLog {
         drop(table);
         if let Some((_, offset, frame)) = frame {
             transaction.set_durability(Durability::None)?;
-            file.write_all_at(&frame, offset)?;
+            file.write(offset, &frame)?;
             file.sync_data()?;
         }
         Ok(transaction.commit()?)
@@ -109,21 +110,22 @@ impl RedoLog {
             return Err(self.damage("has a damaged frame"));
         }
         transaction.commit()?;
-        Ok(std::fs::remove_file(&self.path)?)
+        Ok(self.disk.remove(&self.path)?)
     }
 
     /// The file is filled first, since a sync that must also record new blocks is much slower.
-    fn file(&self) -> io::Result<&File> {
+    fn file(&self) -> io::Result<&dyn StorageBackend> {
         if let Some(file) = self.file.get() {
-            return Ok(file);
+            return Ok(&**file);
         }
-        let mut options = OpenOptions::new();
-        let mut file = options.write(true).create(true).mode(0o600).open(&self.path)?;
+        let file = self.disk.log(&self.path)?;
         // Block by block, so that the system caches it in small pages and syncs only those in use.
-        (0..LOG_LEN / BLOCK_LEN).try_for_each(|_| file.write_all(&[0; BLOCK_LEN]))?;
-        file.sync_all()?;
-        self.path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?;
-        Ok(self.file.get_or_init(|| file))
+        (0..LOG_LEN as u64)
+            .step_by(BLOCK_LEN)
+            .try_for_each(|at| file.write(at, &[0; BLOCK_LEN]))?;
+        file.sync_data()?;
+        self.disk.sync_name(&self.path)?;
+        Ok(&**self.file.get_or_init(|| file))
     }
 
     fn damage(&self, what: &str) -> Error {
