@@ -117,7 +117,10 @@ impl Deployment {
             let entry = AnchorEntry { register: self.keys.register().clone(), tenant: id };
             entry.swap(None, &anchor).await?;
             let tenant = TenantRow::new(id, public_key);
+            // A move of the keys takes only the tenants that it can list.
+            self.keys.check_settled(self.id).await?;
             create_tenant_row(&self.store, name, row::encode(&tenant)).await?;
+            self.keys.check_settled(self.id).await?;
         }
         self.open_tenant(name).await
     }
