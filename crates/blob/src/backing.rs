@@ -3,8 +3,9 @@
 use crate::chunks::last_chunk;
 use crate::leftovers::{FINISHED_PART, Leftover};
 use crate::rows::BlobRow;
+use shredlog_envelope::Envelope;
 use shredlog_scopes::Error;
-use shredlog_scopes::rows::{self, tag};
+use shredlog_scopes::rows::{self, ScopeState, tag};
 use shredlog_store::{ObjectId, Row, View, row};
 
 /// The object that a row is of no use without.
@@ -65,7 +66,7 @@ impl Backing {
         }
         let key = rows::key(tag::EXPIRED_BLOB, &[&row.key[1..]]);
         Ok(Some(match &latest.get(&[row.key.clone(), key.clone()]).await?[..] {
-            [Some(now), _] if *now == row.value => Loss::Damage,
+            [Some(now), _] if *now == row.value && !is_erased(row, latest).await? => Loss::Damage,
             [_, Some(tombstone)] => Loss::Expired(vec![
                 Row { key, value: tombstone.clone() },
                 Row { key: Leftover::key(self.object), value: row::encode(&Leftover::Doomed) },
@@ -73,4 +74,12 @@ impl Backing {
             _ => Loss::Superseded,
         }))
     }
+}
+
+/// Reclaiming deletes a blob's chunks before it changes its row.
+async fn is_erased(blob: &Row, latest: &dyn View) -> Result<bool, Error> {
+    let stored = latest.get_one(rows::scope_key(rows::scope_in(&blob.key)?)).await?;
+    let sealed = BlobRow::decode(Some(&blob.value))?.map(|it| it.sealed_key).unwrap_or_default();
+    let life = ScopeState::decode(stored.as_deref())?.zip(Envelope::parse(&sealed).ok());
+    Ok(life.is_some_and(|(state, sealed)| state.fence.erasure_of(sealed.revision()).is_some()))
 }

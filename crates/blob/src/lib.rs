@@ -3,6 +3,7 @@
 mod backing;
 mod blobs;
 mod chunks;
+mod examine;
 mod expire;
 mod leftovers;
 mod put;

@@ -2,7 +2,7 @@ use crate::chunks::{CHUNK_LEN, ChunkCipher, IN_FLIGHT, last_chunk};
 use crate::rows::{BlobRow, Content, Slot, Tombstone};
 use crate::{BlobAddress, Blobs};
 use shredlog_envelope::{Envelope, EnvelopeError, Place, SecretKey};
-use shredlog_scopes::Error;
+use shredlog_scopes::{Error, Located};
 use shredlog_store::{BackendError, Bytes};
 use shredlog_tenancy::{Revision, Scope, ScopeId};
 use std::collections::VecDeque;
@@ -34,7 +34,14 @@ pub(crate) fn missing() -> Error {
 impl Blobs {
     /// Opens a blob. One that is missing, expired, erased or altered fails, each in its own way.
     pub async fn get(&self, scope: &Scope, address: BlobAddress) -> Result<BlobReader, Error> {
-        let located = self.locate(scope).await?;
+        self.open(self.locate(scope).await?, address).await
+    }
+
+    pub(crate) async fn open(
+        &self,
+        located: Located,
+        address: BlobAddress,
+    ) -> Result<BlobReader, Error> {
         let (scope, slot) = (located.id, Slot::new(located.id, address));
         let (rows, mut opener) =
             (self.scopes.view().get(&slot.keys()).await?, self.scopes.opener().knowing(located));

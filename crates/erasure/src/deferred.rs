@@ -27,6 +27,20 @@ pub async fn run_deferred(scopes: &Scopes) -> Result<Settled, Error> {
     Ok(all)
 }
 
+/// Counts the deferred erasures that nothing holds back any more. It changes nothing.
+pub async fn count_overdue(scopes: &Scopes) -> Result<u64, Error> {
+    let mut overdue = 0;
+    for entry in scopes.deferred().await?.iter().filter(|entry| is_ripe(scopes, entry)) {
+        let request = entry.decision();
+        let why = Reason::new(request.actor.clone(), &request.reason);
+        let erase = Erase::of(scopes, Roots::Deferred(request.scope, entry.mark().seq), why);
+        let targets = erase.plan_each().await?.concat();
+        overdue +=
+            u64::from(targets.iter().any(|it| it.id == request.scope && it.blocker().is_none()));
+    }
+    Ok(overdue)
+}
+
 fn is_ripe(scopes: &Scopes, entry: &LedgerEntry) -> bool {
     matches!(entry.decision().act, Act::Defer { not_before, .. } if not_before <= scopes.now())
 }

@@ -16,7 +16,7 @@ mod retention;
 mod tenant;
 
 pub use allow::{Allowed, allow};
-pub use deferred::{cancel, run_deferred};
+pub use deferred::{cancel, count_overdue, run_deferred};
 pub use erase::{Erase, Outcome, Settled, Waiting};
 pub use finish::finish_owed;
 pub use hold::{PlaceHold, Placed};

@@ -49,10 +49,10 @@ impl Raise {
 /// Proof that a [`Raise`] is durable in the register. Nothing is destroyed without one.
 #[derive(Clone, Debug)]
 pub struct Fenced {
-    scope: ScopeId,
+    pub(crate) scope: ScopeId,
     /// `None` for a raise that only allows.
-    through: Option<Revision>,
-    keys: Vec<StoredKey>,
+    pub(crate) through: Option<Revision>,
+    pub(crate) keys: Vec<StoredKey>,
 }
 
 impl Fenced {

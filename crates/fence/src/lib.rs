@@ -10,6 +10,7 @@ mod keychain;
 mod loader;
 mod members;
 mod moving;
+mod probe;
 mod resolve;
 mod service;
 

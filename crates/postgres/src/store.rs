@@ -5,7 +5,8 @@ use crate::view::PostgresView;
 use crate::{Connector, DatabaseId, OpenError};
 use deadpool_postgres::Pool;
 use shredlog_store::{
-    BackendError, Batch, Capabilities, Change, Outcome, Reach, Store, View, Write, async_trait,
+    BackendError, Batch, Capabilities, Change, Durability, Outcome, Reach, Store, View, Write,
+    async_trait,
 };
 use shredlog_tenancy::TenantName;
 use std::fmt;
@@ -17,6 +18,15 @@ pub(crate) const MAX_KEY_LEN: usize = 1024;
 
 /// The query fixes the snapshot, which `BEGIN` alone does not.
 const BEGIN_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT";
+
+/// `synchronous_commit` is not among them, since each commit turns it on for itself.
+const RISKS: &str = "
+    SELECT name || ' is off' FROM pg_catalog.pg_settings
+    WHERE name IN ('fsync', 'full_page_writes') AND setting = 'off'
+    UNION ALL
+    SELECT 'the table ' || relname || ' is unlogged'
+    FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = $1 AND relkind = 'r' AND relpersistence = 'u'";
 
 /// A store in one schema of a Postgres database. Clones share one pool.
 #[derive(Clone)]
@@ -126,6 +136,16 @@ impl Store for PostgresStore {
         }
         outcome(connections.commit(&statements.commit, &parameters).await?)
             .map_err(BackendError::outcome_unknown)
+    }
+
+    async fn durability(&self) -> Result<Durability, BackendError> {
+        let rows = self.0.connections.read(RISKS, &[(&self.0.schema, Type::TEXT)]).await?;
+        let risks = rows.iter().map(|row| column(row, 0)).collect::<Result<Vec<&str>, _>>()?;
+        Ok(if risks.is_empty() {
+            Durability::Synced
+        } else {
+            Durability::AtRisk(risks.join(", and "))
+        })
     }
 
     async fn close(&self) -> Result<(), BackendError> {

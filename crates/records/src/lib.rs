@@ -8,6 +8,7 @@ mod bundle;
 mod catalog;
 mod columns;
 mod compact;
+pub mod examine;
 mod feed;
 mod fold;
 mod fork;

@@ -87,7 +87,7 @@ impl Snapshot {
         Ok(key.cipher().open(Place::new("snapshot", row).within(&number), &self.sealed)?)
     }
 
-    fn owner(&self) -> Option<(ScopeId, Revision)> {
+    pub(crate) fn owner(&self) -> Option<(ScopeId, Revision)> {
         let share = Envelope::parse(self.shares.first()?).ok()?;
         Some((share.scope(), share.revision()))
     }

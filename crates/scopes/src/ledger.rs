@@ -46,6 +46,11 @@ impl LedgerEntry {
         self.signed.unverified()
     }
 
+    /// The decision with its signature.
+    pub fn signed(&self) -> &Signed<Decision> {
+        &self.signed
+    }
+
     /// Its number and hash in the ledger.
     pub fn mark(&self) -> Mark {
         self.mark

@@ -40,7 +40,7 @@ pub use error::{Error, ErrorKind, Owing};
 pub use holds::Hold;
 pub use ledger::{LedgerCursor, LedgerEntry, verify};
 pub use links::{Link, Links};
-pub use opener::{Opener, Pass};
+pub use opener::{Examined, Opener, Pass};
 pub use repair::Merged;
 pub use scopes::{Located, Named, Scopes};
 pub use shelf::Shelf;

@@ -168,3 +168,23 @@ impl Opener {
         Ok(())
     }
 }
+
+/// How opening one stored thing went, for the drill.
+#[derive(Clone, Debug)]
+pub struct Examined {
+    /// The scope that it belongs to, if that can be told.
+    pub owner: Option<ScopeId>,
+    /// Whether its envelope names another scope than its owner.
+    pub is_foreign: bool,
+    /// Something that is erased fails as erased.
+    pub opened: Result<(), Error>,
+}
+
+impl Examined {
+    /// For something of `owner`'s, whose envelope is `sealed`.
+    pub fn new(owner: Option<ScopeId>, sealed: &[u8], opened: Result<(), Error>) -> Self {
+        let named = Envelope::parse(sealed).ok().map(|envelope| envelope.scope());
+        let is_foreign = owner.zip(named).is_some_and(|(owner, named)| owner != named);
+        Self { owner: owner.or(named), is_foreign, opened }
+    }
+}

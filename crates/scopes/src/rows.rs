@@ -263,7 +263,7 @@ impl ScopeState {
     }
 
     /// `None` for an absent row, and for an alias.
-    pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Option<Self>, Error> {
+    pub fn decode(stored: Option<&[u8]>) -> Result<Option<Self>, Error> {
         match ScopeRow::decode(stored)? {
             Some(ScopeRow::Scope(state)) => Ok(Some(state)),
             _ => Ok(None),

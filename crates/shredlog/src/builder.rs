@@ -17,7 +17,7 @@ pub struct Builder {
     pub(crate) keys: Option<Given>,
     pub(crate) root: Option<Given>,
     pub(crate) objects: Option<Given>,
-    archive: Option<Given>,
+    pub(crate) archive: Option<Given>,
     pub(crate) rings: Vec<(String, Arc<dyn KeyRing>)>,
     pub(crate) adapters: Vec<Arc<dyn Adapter>>,
     pub(crate) is_exclusive: bool,

@@ -16,7 +16,9 @@ pub use committer::{Committed, Committer, Refusal, Resend};
 pub use error::{BackendError, BackendErrorKind};
 pub use objects::{ObjectId, ObjectName, Objects, StoreObjects};
 pub use queue::{Queue, Worker};
-pub use store::{Capabilities, Direction, FeedEntry, KeyRange, Limit, Reach, Row, Store, View};
+pub use store::{
+    Capabilities, Direction, Durability, FeedEntry, KeyRange, Limit, Reach, Row, Store, View,
+};
 pub use txn::{Stamp, Txn};
 
 /// A row's key. Keys are compared as unsigned bytes, and are never empty.

@@ -26,6 +26,11 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// An error's kind must be `OutcomeUnknown` unless the batch is certain not to be applied.
     async fn commit(&self, tenant: &TenantName, batch: Batch) -> Result<Outcome, BackendError>;
 
+    /// Asks whether an acknowledged commit would survive a power cut, as things are set up now.
+    async fn durability(&self) -> Result<Durability, BackendError> {
+        Ok(Durability::Unknown)
+    }
+
     /// Gives space that is no longer used back to the file system, if the store does not do so by
     /// itself. Other calls may have to wait for it.
     async fn shrink(&self) -> Result<(), BackendError> {
@@ -95,6 +100,18 @@ pub struct Capabilities {
     pub max_commit_len: usize,
     /// Who can use the store at the same time.
     pub reach: Reach,
+}
+
+/// What a store says of its own settings.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Durability {
+    /// It cannot tell.
+    Unknown,
+    /// Each commit waits for the disk.
+    Synced,
+    /// A commit can be lost, for this reason.
+    AtRisk(String),
 }
 
 /// Who can use a store at the same time.
