@@ -3,6 +3,7 @@ use crate::leftovers::{FINISHED_PART, HEARTBEAT, Leftover, swept};
 use crate::rows::{BlobRow, Content, Slot, Tombstone};
 use crate::{BlobAddress, BlobInfo, BlobStatus, Blobs};
 use shredlog_envelope::{Place, ScopeKey, SecretKey, random_bytes};
+use shredlog_scopes::quota::Meter;
 use shredlog_scopes::{Error, ErrorKind, Named, Permit, Write};
 use shredlog_store::{BackendError, ObjectId, Resend, Txn, row};
 use shredlog_tenancy::{Scope, Timestamp};
@@ -75,6 +76,7 @@ impl Upload<'_> {
         let (cipher, mut address) =
             (Arc::new(ChunkCipher::new(&self.key)), self.owner_key.addressing());
         let (mut size, mut heard) = (0, self.report_progress(true).await?);
+        let meter = self.blobs.scopes.meter().await?;
         for number in 0..FINISHED_PART {
             let mut chunk = Vec::with_capacity(CHUNK_LEN + TAG_LEN);
             let read = (&mut content).take(CHUNK_LEN as u64).read_to_end(&mut chunk).await;
@@ -82,6 +84,8 @@ impl Upload<'_> {
                 .map_err(|error| Error::invalid(format!("the content cannot be read: {error}")))?;
             address.push(&chunk);
             size += len as u64;
+            // The commit decides. This only stops an upload that cannot fit.
+            meter.clone().map_or(Ok(()), |mut meter| meter.write(size, self.blobs.scopes.now()))?;
             let (objects, name, cipher) =
                 (self.blobs.objects.clone(), self.blobs.name(self.object), cipher.clone());
             self.writes.spawn(async move {
@@ -151,6 +155,7 @@ impl Upload<'_> {
                     None => {}
                 }
                 Leftover::check_uploading(txn, own.object)?;
+                Meter::update(txn, |meter| meter.write(own.size, scopes.now()))?;
                 txn.delete(Leftover::key(own.object));
                 txn.put(slot.blob.clone(), row.clone());
                 Ok(own)

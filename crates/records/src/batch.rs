@@ -5,6 +5,7 @@ use crate::{Content, Input, Stream, body};
 use foldhash::HashMap;
 use shredlog_fields::{Cut, Field};
 use shredlog_journal::{Appended, Appends, Draft, Expect, Sensitivity};
+use shredlog_scopes::quota::{Meter, OverQuota};
 use shredlog_scopes::{Error, Named, Permit, Scopes, Write};
 use shredlog_store::{Bytes, Key, Txn};
 use shredlog_tenancy::{Scope, ScopeId};
@@ -121,17 +122,29 @@ impl Batch {
             let (appends, locations, reads) = contents.prepare(&scopes, permits)?;
             let resend = appends.resend();
             let plan = move |txn: &mut Txn, permits: &[Permit], ceiling| {
-                let appended = appends.stage_with(txn, scopes.now(), |index| {
+                let now = scopes.now();
+                let appended = appends.stage_with(txn, now, |index| {
                     contents.parts[index].body_writer(&scopes, permits)
                 })?;
                 if !appended.first().is_some_and(|first| first.replayed) {
                     contents.keep_books(txn, permits, (&locations, &appended), ceiling)?;
+                    Meter::update(txn, |meter| meter.write(contents.payload_len(), now))?;
                 }
                 Ok(appended)
             };
             Ok(Write { reads, resend, plan })
         };
-        Ok(scopes.write(&self.names, prepare).await?.value)
+        let mut has_counted = false;
+        loop {
+            match scopes.write(&self.names, prepare).await {
+                // An erasure may have made room. Boxed, so that the common path carries none of it.
+                Err(Error::OverQuota(OverQuota::OpenStreams { .. })) if !has_counted => {
+                    Box::pin(catalog::count_open_streams(&scopes)).await?;
+                    has_counted = true;
+                }
+                written => return Ok(written?.value),
+            }
+        }
     }
 
     pub(crate) fn push(
@@ -207,7 +220,7 @@ impl Contents {
         }
         let mut reads = appends.prepare()?;
         // With room for the rows that the permits add.
-        reads.reserve(locations.len() + permits.len() + 1);
+        reads.reserve(locations.len() + permits.len() + 2);
         for (part, location) in self.parts.iter().zip(&locations) {
             reads.push(location.row.clone());
             reads.extend(part.parties(permits).map(|(party, _)| party.link_row(location.id)));
@@ -215,6 +228,10 @@ impl Contents {
         reads.extend(self.claims.iter().map(|(_, alias)| alias.claim_row()));
         reads.extend(self.advance.iter().map(|advance| advance.row.clone()));
         Ok((appends, locations, reads))
+    }
+
+    fn payload_len(&self) -> u64 {
+        self.parts.iter().flat_map(|part| &part.drafts).map(|it| it.payload().len() as u64).sum()
     }
 
     /// Checks each stream's rules, and notes new streams, links and aliases.

@@ -1,8 +1,14 @@
 //! Each stream's pseudonym, and the row that holds its sealed name and its rules.
 
+mod open;
+
+pub use open::count_open_streams;
+pub(crate) use open::release;
+
 use serde::{Deserialize, Serialize};
 use shredlog_envelope::{Envelope, Place};
 use shredlog_journal::{Head, Sensitivity, StreamId};
+use shredlog_scopes::quota::Meter;
 use shredlog_scopes::rows::{self, tag};
 use shredlog_scopes::{Error, Located, Named, Permit, Scopes};
 use shredlog_store::row::{self, FormatError};
@@ -160,7 +166,11 @@ pub(crate) fn enrol(
         sealed_name,
     };
     let stored = row::encode(&StreamRow { revision, sealed_name, ..known.unwrap_or(new) });
-    if known.is_none() {
+    let (is_new, is_open) = (known.is_none(), known.is_none_or(|row| !row.is_closed));
+    if is_open {
+        Meter::update(txn, Meter::open_stream)?;
+    }
+    if is_new {
         owner.count(txn, |state| match is_clear {
             true => state.clear_streams += 1,
             false => state.streams += 1,

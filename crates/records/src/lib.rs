@@ -22,7 +22,7 @@ mod stream;
 
 pub use archive::{Archive, Archived, ArchivedList};
 pub use batch::Batch;
-pub use catalog::{StreamInfo, streams_of};
+pub use catalog::{StreamInfo, count_open_streams, streams_of};
 pub use columns::Columns;
 pub use compact::Compacted;
 pub use feed::{Feed, FeedItem};

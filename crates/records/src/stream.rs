@@ -3,6 +3,8 @@ use crate::catalog::{self, Address, StreamRow};
 use crate::{Batch, Content, Input, Payload, Reader, body};
 use shredlog_fields::Marks;
 use shredlog_journal::{Appended, Appends, BodyKind, Draft, Expect, Sensitivity, StreamId};
+use shredlog_scopes::quota::Meter;
+use shredlog_scopes::rows::scope_key;
 use shredlog_scopes::{Error, Named, Permit, Scopes, Write};
 use shredlog_store::{Bytes, Resend, Txn, row};
 use shredlog_tenancy::{InvalidName, Name, Scope};
@@ -84,12 +86,15 @@ impl<T: Content> Stream<T> {
         let life = (owner.id, owner.state.ok_or_else(absent)?.fence.revision());
         let closing = Draft::new(Bytes::new()).of_kind(BodyKind::CLOSING);
         let appends = Appends::new().add(location.id, Expect::Any, [closing]);
-        let reads = [appends.prepare()?, vec![location.row.clone()]].concat();
+        let books = vec![location.row.clone(), scope_key(owner.id), Meter::KEY];
+        let reads = [appends.prepare()?, books].concat();
         let scopes = self.scopes.clone();
         let plan = move |txn: &mut Txn| {
             let row = StreamRow::decode(txn.get(&location.row))?.ok_or_else(absent)?;
             if !row.is_closed {
+                let revision = row.revision;
                 txn.put(location.row.clone(), row::encode(&StreamRow { is_closed: true, ..row }));
+                catalog::release(txn, life.0, revision)?;
                 let write = |header: &[u8], payload: &[u8], out: &mut Vec<u8>| {
                     body::write_clear(scopes.naming(), life, header, payload, out);
                 };

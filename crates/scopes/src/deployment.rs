@@ -130,6 +130,11 @@ impl Deployment {
         &self.store
     }
 
+    /// What holds for every tenant, in this process.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     /// The keys.
     pub fn keys(&self) -> &KeyService {
         &self.keys

@@ -1,4 +1,5 @@
 use crate::BadRows;
+use crate::quota::OverQuota;
 use shredlog_envelope::EnvelopeError;
 use shredlog_fence::Erased;
 use shredlog_journal::{Finding, Sensitivity};
@@ -82,6 +83,9 @@ pub enum Error {
         /// The strictest ceiling.
         ceiling: Sensitivity,
     },
+    /// The write would exceed the tenant's quota. Nothing was stored.
+    #[error(transparent)]
+    OverQuota(#[from] OverQuota),
     /// The alias names another scope, or is a scope itself.
     #[error("the alias already belongs to scope {holder}, and stays so until it is freed")]
     AliasTaken {
@@ -205,6 +209,7 @@ impl Error {
             | Self::Held { .. }
             | Self::MustKeep(_)
             | Self::AboveCeiling { .. }
+            | Self::OverQuota(_)
             | Self::AliasTaken { .. }
             | Self::CaseVariants { .. }
             | Self::Refused(_)

@@ -20,6 +20,7 @@ mod links;
 mod matters;
 mod mirror;
 mod opener;
+pub mod quota;
 mod repair;
 pub mod rows;
 mod scopes;

@@ -1,5 +1,6 @@
 //! Keys for sealing, and the checks that make it safe to take them from a cache.
 
+use crate::quota::Meter;
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, name_key, scope_key};
 use crate::{Error, Located, Named, Scopes, Settings};
 use shredlog_envelope::{Place, ScopeKey};
@@ -158,7 +159,7 @@ impl Scopes {
                 }
             };
             let Write { mut reads, resend, mut plan } = prepare(&permits)?;
-            reads.push(TENANT_KEY);
+            reads.extend([TENANT_KEY, Meter::KEY]);
             reads.extend(permits.iter().flat_map(Permit::rows));
             let scopes = self.clone();
             let commit = self.journal().committer().transact_with(resend, reads, move |txn| {

@@ -39,7 +39,7 @@ impl Shredlog {
         self.open_tenant(name, true).await
     }
 
-    async fn open_tenant(&self, name: &str, may_create: bool) -> Result<Tenant, Error> {
+    pub(crate) async fn open_tenant(&self, name: &str, may_create: bool) -> Result<Tenant, Error> {
         let name = TenantName::new(name)?;
         if let Some(tenant) = self.opened().get(&name) {
             return Ok(tenant.clone());

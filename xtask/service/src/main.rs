@@ -1,0 +1,3 @@
+//! Checks of the running service.
+
+fn main() {}
