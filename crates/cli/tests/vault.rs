@@ -1,7 +1,10 @@
 //! The command with its keys, or its root key, in Vault.
 
+#[path = "cli/keys/kills.rs"]
+mod kills;
 mod support;
 
+use kills::Site;
 use shredlog_test_servers::{Postgres, Vault};
 use support::{Shell, story};
 
@@ -58,4 +61,46 @@ fn key_3_a_bad_token_or_an_outage_is_never_an_erasure_and_no_token_is_shown() {
     let said = format!("{refused:?} {down:?}");
     assert!(!["hunter2", server.token(), "$erased"].iter().any(|it| said.contains(it)), "{said}");
     shell.ok("verify");
+}
+
+#[test]
+fn key_9_a_root_in_vault_is_rotated_under_kills_and_takes_its_backups_with_it() {
+    let server = Vault::start().unwrap();
+    let (shell, url) = shell_for(&server);
+    let keys = format!("--keys k --root {url}");
+    let mut site = Site::new(&shell, &keys);
+    shell.ok(&format!("keys backup first {keys}"));
+    site.rotate_under_kills(&keys, 12);
+
+    let restore = |file| shell.run(&format!("keys restore {file} --keys new --root {url}"));
+    restore("first").fails(6, "root key 1");
+    restore("backup").exits(0);
+    assert!(
+        shell.ok(&format!("read --all {keys}"))
+            == shell.ok(&format!("read --all --keys new --root {url}"))
+    );
+}
+
+#[test]
+fn key_10_a_move_to_vault_and_back_can_be_killed() {
+    let server = Vault::start().unwrap();
+    let (shell, url) = shell_for(&server);
+    Site::new(&shell, "--keys k").move_under_kills(&[("k", None), (&url, None)], 25);
+}
+
+#[test]
+fn key_10_a_move_leaves_no_key_in_vault_and_does_not_begin_with_a_bad_token() {
+    let server = Vault::start().unwrap();
+    let (shell, url) = shell_for(&server);
+    shell.ok("init --data d --keys k");
+    shell.sh(&format!("VAULT_TOKEN=wrong shredlog keys move --to {url} --yes")).exits(7);
+    shell.pipe("one", "append subject:ada").exits(0);
+
+    shell.ok(&format!("keys move --to {url} --yes"));
+    shell.run(&format!("keys backup b --keys {url}")).fails(2, "snapshots");
+    shell.ok(&format!("keys move --keys {url} --to k --yes"));
+    assert_eq!(shell.ok("read subject:ada"), "one\n");
+    assert!(
+        server.cli(&["list", "transit/keys"]).is_err_and(|it| it.to_string().contains("No value"))
+    );
 }

@@ -5,6 +5,7 @@ mod header;
 #[cfg(test)]
 mod power_cuts;
 pub mod root;
+mod root_users;
 mod shared;
 mod slot;
 mod table;

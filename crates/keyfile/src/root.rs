@@ -1,9 +1,9 @@
 //! Root keys in a file of their own, one a line: 64 hex digits, after `NUMBER:` for all but root 1.
 
 use crate::disk::Disk;
-use crate::{invalid, off_thread};
+use crate::{invalid, off_thread, root_users};
 use shredlog_keyring::{BackendError, Roots, SecretKey, async_trait};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -46,6 +46,14 @@ impl Roots for RootFile {
     async fn retire(&self, number: u32) -> Result<(), BackendError> {
         off_thread(self.0.clone(), move |path| update(path, |keys| _ = keys.remove(&number))).await
     }
+
+    async fn note_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
+        off_thread(self.0.clone(), move |path| root_users::add(path, number, ring)).await
+    }
+
+    async fn check_only_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
+        off_thread(self.0.clone(), move |path| root_users::check_only(path, number, ring)).await
+    }
 }
 
 /// Reads root 1 at `path`, after making it if there is none.
@@ -86,12 +94,13 @@ fn update<T>(path: &Path, change: impl FnOnce(&mut Keys) -> T) -> io::Result<T> 
     let folder = File::open(path.parent().ok_or(ErrorKind::IsADirectory)?)?;
     folder.lock()?;
     let (disk, mut keys) = (Disk::default(), read(path)?);
-    let (before, answer) = (keys.len(), change(&mut keys));
-    if keys.len() == before {
+    let numbers = |keys: &Keys| BTreeSet::from_iter(keys.keys().copied());
+    let (before, answer, after) = (numbers(&keys), change(&mut keys), numbers(&keys));
+    if after == before {
         // Whoever made this change may have been killed before it synced. A read-only mount cannot.
         return folder.sync_all().or_else(unless_read_only).map(|()| answer);
     }
-    let old = (before > 0).then(|| File::options().write(true).open(path));
+    let old = (!before.is_empty()).then(|| File::options().write(true).open(path));
     let draft = path.with_added_extension("shredlog-new");
     disk.remove(&draft)?;
     if keys.is_empty() {
@@ -120,6 +129,7 @@ fn update<T>(path: &Path, change: impl FnOnce(&mut Keys) -> T) -> io::Result<T> 
         disk.write(&old, 0, &vec![0; unnamed.len() as usize])?;
         disk.sync(&old)?;
     }
+    before.symmetric_difference(&after).try_for_each(|number| root_users::forget(path, *number))?;
     Ok(answer)
 }
 

@@ -19,6 +19,17 @@ pub trait Roots: Debug + Send + Sync + 'static {
 
     /// Durably destroys a root. One that is already gone succeeds.
     async fn retire(&self, number: u32) -> Result<(), BackendError>;
+
+    /// Notes that the ring with this id depends on a root. Only a place that several rings can be
+    /// given needs this and [`check_only_user`](Self::check_only_user).
+    async fn note_user(&self, _number: u32, _ring: [u8; 16]) -> Result<(), BackendError> {
+        Ok(())
+    }
+
+    /// Fails if another ring is known to depend on a root, which must then not be retired.
+    async fn check_only_user(&self, _number: u32, _ring: [u8; 16]) -> Result<(), BackendError> {
+        Ok(())
+    }
 }
 
 /// A key by itself is root 1, for good.

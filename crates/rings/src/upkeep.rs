@@ -103,9 +103,21 @@ impl SlotRing {
             return Ok(());
         }
         let root = self.make_root(after(state.retired().max(floor))?, now).await?;
-        // If this is lost, a rival has set it up.
         let state = RingState { id: random_bytes(), phase: Phase::Open, root, ..state };
-        Ok(state.swap(&*self.slots).await.map(drop)?)
+        // If this is lost, a rival has set it up.
+        if state.swap(&*self.slots).await? {
+            self.roots.note_user(state.root.number.into(), state.id).await?;
+        }
+        Ok(())
+    }
+
+    /// Fails if another ring is known to depend on one of this ring's roots.
+    pub async fn check_may_retire(&self) -> Result<(), BackendError> {
+        let state = self.state().await?;
+        for root in state.roots() {
+            self.roots.check_only_user(root.number.into(), state.id).await?;
+        }
+        Ok(())
     }
 
     /// Fails unless the given roots open this ring.
@@ -153,8 +165,10 @@ impl SlotRing {
     pub async fn begin_rotation(&self, now: Timestamp) -> Result<(), Error> {
         let before = self.unlock().await?;
         before.state.check_open()?;
+        self.check_may_retire().await?;
         if before.state.retiring.is_none() {
             let new = self.make_root(after(before.state.root.number.into())?, now).await?;
+            self.roots.note_user(new.number.into(), before.state.id).await?;
             let switch = self.update(|state| {
                 state.check_open()?;
                 if state.root.number < new.number {
@@ -187,6 +201,7 @@ impl SlotRing {
         }
         // Receipts read as final from the moment that the state says so, so that comes last.
         for roots in copy.into_iter().chain([&*self.roots]) {
+            roots.check_only_user(old.number.into(), state.id).await?;
             roots.retire(old.number.into()).await?;
         }
         let forget = |state: &mut RingState| {

@@ -161,6 +161,14 @@ mod embedded {
             }
             Ok(())
         }
+
+        async fn note_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
+            if self.is_inside { Ok(()) } else { self.file.note_user(number, ring).await }
+        }
+
+        async fn check_only_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
+            self.file.check_only_user(number, ring).await
+        }
     }
 }
 

@@ -247,4 +247,12 @@ impl Roots for Faulty<dyn Roots> {
     async fn retire(&self, number: u32) -> Result<(), BackendError> {
         self.faults.around("retire_root", self.inner.retire(number)).await
     }
+
+    async fn note_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
+        self.faults.around("note_user", self.inner.note_user(number, ring)).await
+    }
+
+    async fn check_only_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
+        self.faults.around("check_only_user", self.inner.check_only_user(number, ring)).await
+    }
 }

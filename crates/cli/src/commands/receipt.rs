@@ -52,18 +52,20 @@ impl Receipts {
             Self::List { since, before } => {
                 let erased = since.unwrap_or(Timestamp::MIN)..before.unwrap_or(Timestamp::MAX);
                 let mut list = context.tenant().await?.receipts_between(erased);
-                let mut table = Table::new(["ERASED AT", "KIND", "SCOPE", "ACTOR", "REASON"]);
+                let mut table =
+                    Table::new(["ERASED AT", "KIND", "SCOPE", "FINAL", "ACTOR", "REASON"]);
                 while let mut page = list.next_page().await?
                     && !page.is_empty()
                 {
                     page.sort_by_key(|receipt| receipt.unverified().erased_at);
                     context.out.list(&mut table, &page, summary, |receipt| {
-                        let Attestation { erased_at, kind, scope, actor, reason, .. } =
+                        let Attestation { erased_at, kind, scope, actor, reason, is_final, .. } =
                             receipt.unverified();
                         [
                             format!("{erased_at:.0}"),
                             kind.to_string(),
                             scope.to_string(),
+                            if *is_final { "yes" } else { "not yet" }.into(),
                             actor.to_string(),
                             reason.clone(),
                         ]

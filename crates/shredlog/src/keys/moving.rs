@@ -41,10 +41,17 @@ impl Builder {
         let deployment = match self.open_on(&store, &from.keys).await {
             Ok(deployment) => deployment,
             // The old ring opens nothing in the last steps of the move.
-            Err(closed) => match to.reach_keys(&keys, root.as_ref(), false).await {
-                Ok(Some(new)) => self.open_on(&store, &new).await.or(Err(closed))?,
-                _ => return Err(closed),
-            },
+            Err(closed) => {
+                let on_new = match to.reach_keys(&keys, root.as_ref(), false).await {
+                    Ok(Some(new)) => self.open_on(&store, &new).await.ok(),
+                    _ => None,
+                };
+                match on_new {
+                    Some(deployment) => deployment,
+                    // An ordinary opening says where the keys went.
+                    None => return Err(self.clone().open().await.err().unwrap_or(closed)),
+                }
+            }
         };
         let note = from.keys.custody(deployment.id()).await?.ok_or_else(holds_none)?;
         match note.stage {

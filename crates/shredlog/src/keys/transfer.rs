@@ -121,8 +121,14 @@ impl Transfer<'_> {
             let id = random_bytes();
             note = self.freeze(self.deployment.id(), to, id).await?;
         }
-        if note.stage == Stage::Leaving {
+        // A tenant whose creation had begun may be listed only after the first round.
+        let mut tenants = Vec::new();
+        while note.stage == Stage::Leaving
+            && let listed = self.tenants().await?
+            && listed != tenants
+        {
             copied = Some(self.copy(to, &note).await?);
+            tenants = listed;
         }
         self.retire(to, note.move_id).await.map(|()| copied)
     }
@@ -140,6 +146,9 @@ impl Transfer<'_> {
             && !ring.tenants().await?.is_empty()
         {
             return Err(occupied());
+        }
+        if let Some(ring) = &self.from.slots {
+            ring.check_may_retire().await?;
         }
         self.from.probe().await?;
         to.probe().await?;

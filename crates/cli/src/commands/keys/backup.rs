@@ -108,8 +108,8 @@ impl Rotate {
         let (keys, file) = (count(rotated.backup.keys, "key"), self.backup.display());
         let (new, old) = (rotated.backup.root, rotated.retired);
         let text = format!(
-            "Root key {new} has replaced root key {old}. Erasures from before this rotation are \
-             final.\nWrote {keys} to {file}."
+            "Root key {new} has replaced root key {old}. Erasures from before it was made are final.\n\
+             Wrote {keys} to {file}."
         );
         context.out.result(&rotated, text)?;
         context.out.flush()?;
