@@ -141,3 +141,32 @@ fn rst_2_a_backup_by_pg_dump_and_pg_restore_reads_as_erased() {
         to
     });
 }
+
+#[test]
+fn aud_4_postgres_settings_that_lose_commits_are_findings() {
+    let (sound, shell) = (Postgres::start().unwrap(), Shell::new());
+    let careless = Postgres::options().setting("fsync", "off").start().unwrap();
+    shell.ok(&format!("init --data {} --keys k", sound.url()));
+    assert!(shell.ok("doctor").contains("each commit of the data waits for the disk"));
+    sound.sql("alter table shredlog.feed set unlogged").unwrap();
+    assert!(shell.run("doctor").exits(6).out.contains("the data: the table feed is unlogged"));
+
+    let locations = format!("--data d --keys {} --root root.key", careless.url());
+    shell.ok(&format!("init {locations}"));
+    assert!(
+        shell.run(&format!("doctor {locations}")).exits(6).out.contains("the keys: fsync is off")
+    );
+}
+
+#[test]
+fn aud_1_a_read_only_postgres_gets_a_checkpoint_that_finds_a_cut_off_end() {
+    let (server, shell) = (Postgres::start().unwrap(), Shell::new());
+    shell.ok(&format!("init --data {} --keys k", database(&server, "data", "template1")));
+    shell.pipe("one", "append subject:ada").exits(0);
+    let older = database(&server, "older", "data");
+    shell.pipe("two", "append subject:ada").exits(0);
+    server.sql("alter database data set default_transaction_read_only = on").unwrap();
+    shell.write("monday", shell.ok("checkpoint"));
+    shell.ok("verify --checkpoint monday");
+    shell.run(&format!("verify --checkpoint monday --data {older}")).fails(6, "cut off");
+}

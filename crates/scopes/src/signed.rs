@@ -1,6 +1,6 @@
 //! Ed25519 signatures over canonical JSON (RFC 8785).
 
-use crate::Error;
+use crate::{Error, Scopes};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,31 @@ hex_id! {
 impl PublicKey {
     pub(crate) fn of(key: &SigningKey) -> Self {
         Self::from_bytes(key.verifying_key().to_bytes())
+    }
+
+    /// Whether its holder made `signature` over `message`.
+    pub fn checks(&self, message: &[u8], signature: &[u8]) -> bool {
+        let check = |key: VerifyingKey| key.verify_strict(message, &signature.try_into()?);
+        VerifyingKey::from_bytes(self.as_bytes()).and_then(check).is_ok()
+    }
+}
+
+impl Scopes {
+    /// The first line of the tenant's checkpoints. No statement has it as its domain.
+    pub fn origin(&self) -> String {
+        format!("shredlog/{}", self.tenant_id())
+    }
+
+    /// Signs the text of a checkpoint.
+    ///
+    /// # Panics
+    /// Unless its first line is the [origin](Self::origin), since it might pass for a statement.
+    pub fn sign_checkpoint(&self, text: &[u8]) -> [u8; 64] {
+        assert!(
+            text.starts_with((self.origin() + "\n").as_bytes()),
+            "not this tenant's checkpoint"
+        );
+        self.0.signing.sign(text).to_bytes()
     }
 }
 
@@ -64,10 +89,8 @@ impl<T: Statement> Signed<T> {
 
     /// The statement, if the holder of `key` signed it.
     pub fn verify(&self, key: &PublicKey) -> Result<&T, Error> {
-        let signature = ed25519_dalek::Signature::from_bytes(&self.signature);
-        let checked = VerifyingKey::from_bytes(key.as_bytes())
-            .and_then(|key| key.verify_strict(&message(&self.statement), &signature));
-        match checked.is_ok() && self.format == Self::FORMAT {
+        match key.checks(&message(&self.statement), &self.signature) && self.format == Self::FORMAT
+        {
             true => Ok(&self.statement),
             false => Err(Error::BadSignature(T::WHAT)),
         }

@@ -1,1 +1,88 @@
-//! Checkpoints, proofs, the drill and the doctor.
+//! Checkpoints, proofs, evidence for an auditor, the drill and the doctor.
+
+pub use shredlog_audit::{
+    Audit, Auditor, Check, Checkpoint, Checkup, ConsistencyProof, Contradiction, DrillReport,
+    Evidence, Finding, InclusionProof, Proof, ProvenRecord, Tally, Trouble, Verdict,
+};
+
+use crate::adapter::Backend;
+use crate::builder::open_backend;
+use crate::location::Location;
+use crate::{Blobs, Builder, CacheLimits, Error, Keyless, Shredlog, Tenant, TenantName};
+use shredlog_audit::{Depth, Holds, issue_checkpoint, write_evidence};
+use shredlog_scopes::{Deployment, open_journal};
+use std::path::Path;
+
+/// Auditing.
+impl Tenant {
+    /// Signs the feed as it is now. Keep the result apart from the data.
+    ///
+    /// Its cost grows with what was appended since the last one. It refuses a broken chain among
+    /// those records, and data that is not reconciled.
+    pub async fn checkpoint(&self) -> Result<Checkpoint, Error> {
+        issue_checkpoint(&self.scopes, Depth::New).await
+    }
+
+    /// Like [`checkpoint`](Self::checkpoint), after verifying every record.
+    pub async fn full_checkpoint(&self) -> Result<Checkpoint, Error> {
+        issue_checkpoint(&self.scopes, Depth::All).await
+    }
+
+    /// Verifies against checkpoints, and makes proofs.
+    pub fn auditor(&self) -> Auditor {
+        Auditor::new(self.scopes.journal().clone(), self.public_key())
+    }
+
+    /// Fills a new folder with a checkpoint, the ledger, the receipts and the public key.
+    pub async fn write_evidence(&self, folder: impl AsRef<Path>) -> Result<Evidence, Error> {
+        write_evidence(&self.scopes, folder.as_ref()).await
+    }
+}
+
+impl Keyless {
+    /// Verifies against checkpoints, and makes proofs. It goes by the public key that the data names,
+    /// unless it is told to be [`trusting`](Auditor::trusting) another.
+    pub async fn auditor(&self, tenant: &str) -> Result<Auditor, Error> {
+        let (journal, key) = open_journal(self.0.clone(), &TenantName::new(tenant)?).await?;
+        Ok(Auditor::new(journal, key))
+    }
+}
+
+impl Shredlog {
+    /// Opens everything that a tenant has stored, with keys fresh from the rings, and sorts it into
+    /// readable, erased and findings. It fails only if it cannot look, as in an outage.
+    pub async fn drill(&self, tenant: &str) -> Result<DrillReport, Error> {
+        let warm = self.tenant(tenant).await?.scopes;
+        let keys = self.deployment.keys().clone().with_cache(CacheLimits::default());
+        let cold = Deployment::open(self.deployment.store().clone(), keys, warm.settings().clone());
+        let scopes = cold.await?.open_tenant(warm.tenant_name()).await?;
+        shredlog_audit::drill(&scopes, &Blobs::new(&scopes, self.objects.clone())).await
+    }
+}
+
+impl Builder {
+    /// Checks `log`, which was opened from these locations, and one of its tenants. It makes and
+    /// destroys a throwaway key in each ring, and writes no data.
+    pub async fn doctor(&self, log: &Shredlog, tenant: &str) -> Result<Checkup, Error> {
+        let (scopes, mut checkup) = (log.tenant(tenant).await?.scopes, Checkup::default());
+        checkup.check_rings(&scopes).await?;
+        for (what, given, holds) in [
+            ("the data", &self.data, Holds::Ciphertext),
+            ("the objects", &self.objects, Holds::Ciphertext),
+            ("the archive", &self.archive, Holds::Ciphertext),
+            ("the keys", &self.keys, Holds::Keys),
+            ("the root key", &self.root, Holds::Keys),
+        ] {
+            match given.as_ref().map(|given| given.locate(&self.adapters)).transpose()? {
+                None => {}
+                Some(Location::Path(path)) => checkup.check_path(what, path, holds),
+                Some(location) => match open_backend(&location, false).await? {
+                    Some(Backend::Store(store)) => checkup.check_store(what, &*store).await?,
+                    _ => checkup.cannot_tell_durability(what),
+                },
+            }
+        }
+        checkup.check_erasures(&scopes).await?;
+        Ok(checkup)
+    }
+}
