@@ -7,6 +7,7 @@ pub use shredlog_audit::{
 
 use crate::adapter::Backend;
 use crate::builder::open_backend;
+use crate::keys::KeyStatus;
 use crate::location::Location;
 use crate::{Blobs, Builder, CacheLimits, Error, Keyless, Shredlog, Tenant, TenantName};
 use shredlog_audit::{Depth, Holds, issue_checkpoint, write_evidence};
@@ -83,6 +84,30 @@ impl Builder {
             }
         }
         checkup.check_erasures(&scopes).await?;
+        match log.key_status().await {
+            Ok(status) => check_rotation(&mut checkup, &status),
+            // Another tenant that does not open must not hide what was found in this one.
+            Err(error) => {
+                let detail = format!("the state of the keys cannot be read: {error}");
+                checkup.advise("rotation", Verdict::Finding, detail, "Check every tenant.");
+            }
+        }
         Ok(checkup)
     }
+}
+
+fn check_rotation(checkup: &mut Checkup, status: &KeyStatus) {
+    let rotate = "Run `shredlog keys rotate --backup FILE`.";
+    let (detail, remedy) = match (status, status.oldest_not_final) {
+        (KeyStatus { moving_to: Some(_), .. }, _) => {
+            ("a move of the keys is unfinished".into(), "Run `shredlog keys move` again.")
+        }
+        (KeyStatus { retiring: Some(_), .. }, _) => ("a rotation is unfinished".into(), rotate),
+        (KeyStatus { erasures_need_rotation: true, not_final, .. }, Some(since)) => (
+            format!("erasures that only a rotation makes final: {not_final}, since {since:.0}"),
+            rotate,
+        ),
+        _ => return checkup.note("rotation", Verdict::Ok, "no erasure waits for a rotation"),
+    };
+    checkup.advise("rotation", Verdict::Finding, detail, remedy);
 }

@@ -183,3 +183,15 @@ fn aud_4_files_that_others_can_use_are_findings() {
         shell.sh(&format!("chmod go= {path}")).exits(0);
     }
 }
+
+#[test]
+fn aud_4_a_rotation_is_due_once_a_key_backup_holds_an_erased_key() {
+    let shell = two_people();
+    shell.ok("keys backup monday --root-out root-1");
+    shell.ok("doctor");
+    shell.ok("erase subject:ada --reason asked --yes");
+    assert_eq!(findings(&shell, "doctor", "check"), ["rotation"]);
+    shell.ok("keys rotate --backup friday --root-out root-2 --yes");
+    shell.ok("doctor");
+    shell.ok("drill");
+}
