@@ -12,6 +12,8 @@ use std::sync::Arc;
 pub struct Auditor {
     journal: Journal,
     key: PublicKey,
+    /// The key that the data names.
+    named: PublicKey,
 }
 
 /// What [`Auditor::verify`] found.
@@ -20,7 +22,7 @@ pub struct Auditor {
 pub struct Audit {
     /// Of the chains.
     pub chains: Verification,
-    /// Of the checkpoint, if one was given.
+    /// Of the checkpoint and the public key, if they were given.
     pub contradiction: Option<Contradiction>,
 }
 
@@ -31,10 +33,15 @@ impl Audit {
     }
 }
 
-/// How data can differ from a checkpoint.
+/// How data can differ from what was kept apart from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Contradiction {
+    /// The data names another key than the trusted one.
+    #[error(
+        "the data names another public key than the given one: it is another tenant's, or was replaced"
+    )]
+    OtherKey,
     /// The key did not sign the checkpoint.
     #[error(
         "the checkpoint does not carry this key's signature: it was altered, or is another tenant's"
@@ -69,9 +76,9 @@ impl From<Contradiction> for Error {
 }
 
 impl Auditor {
-    /// Audits `journal` by `key`.
+    /// Audits `journal` by `key`, which its tenant names.
     pub fn new(journal: Journal, key: PublicKey) -> Self {
-        Self { journal, key }
+        Self { journal, key, named: key }
     }
 
     /// Goes by a key that was kept apart from the data.
@@ -88,6 +95,7 @@ impl Auditor {
     /// reads every record, and trusts no stored part of the tree.
     pub async fn verify(&self, checkpoint: Option<&Checkpoint>) -> Result<Audit, Error> {
         let contradiction = match checkpoint {
+            _ if self.key != self.named => Some(Contradiction::OtherKey),
             Some(checkpoint) => self.rebuild(checkpoint, Source::Feed).await?.err(),
             None => None,
         };

@@ -3,8 +3,10 @@
 pub use shredlog_backup::{Contents, Export, NewFile, Restore};
 
 use crate::builder::no_store;
+use crate::location::Location;
 use crate::{Builder, Error, Shredlog, TenantName};
 use std::io::SeekFrom;
+use std::path::Path;
 use tokio::io::{AsyncRead, AsyncSeek, AsyncSeekExt};
 
 impl Shredlog {
@@ -69,9 +71,23 @@ impl Builder {
                 held.as_str()
             )));
         }
-        if let Some(store) = self.open_store(&data, false).await? {
-            restore.check_fits(&*store).await?;
+        match (self.open_store(&data, false).await?, data) {
+            (Some(store), _) => restore.check_fits(&*store).await?,
+            (None, Location::Path(folder)) => check_empty(folder)?,
+            (None, _) => {}
         }
         Ok(restore)
+    }
+}
+
+/// What a new file system comes with, and hidden files, do not count.
+fn check_empty(folder: &Path) -> Result<(), Error> {
+    let mut names = folder.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+    match names.any(|name| name != "lost+found" && !name.as_encoded_bytes().starts_with(b".")) {
+        true => Err(Error::Refused(format!(
+            "the target is not empty: {} holds other files. Nothing was changed; restore into a new folder",
+            folder.display()
+        ))),
+        false => Ok(()),
     }
 }

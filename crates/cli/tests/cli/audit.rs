@@ -44,6 +44,7 @@ fn aud_1_the_newest_records_are_cut_off() {
         "shredlog verify --data older --checkpoint monday --json",
         "sed 2s/3/2/ monday > forged; shredlog verify --data older --checkpoint forged",
         "shredlog verify --checkpoint shredlog.toml",
+        "shredlog verify --public-key $(echo $KEY | tr 0-9a-f 1-9a-f0)",
     ])));
 }
 

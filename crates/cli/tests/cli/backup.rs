@@ -14,6 +14,7 @@ fn an_export_from_file_to_restore() {
         "shredlog restore monday --check",
         "shredlog restore monday",
         "shredlog restore monday --data k/inside",
+        "shredlog restore monday --data k --keys elsewhere",
         "shredlog restore monday --data r --tenant shop",
         "shredlog restore shredlog.toml --data r",
         "head -c 500 monday > cut; shredlog restore cut --data r",

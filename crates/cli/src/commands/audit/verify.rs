@@ -37,7 +37,7 @@ impl Verify {
         let not_checked = self.not_checked(checkpoint.as_ref(), *records);
         let mut text = match (findings.is_empty(), contradiction) {
             (false, _) => format!("The chain is broken:\n  {}", described.join("\n  ")),
-            (true, Some(it)) => format!("The data does not match the checkpoint:\n  {it}"),
+            (true, Some(it)) => format!("The chain holds, but it is not the expected one:\n  {it}"),
             (true, None) => {
                 let (records, streams) = (count(*records, "record"), count(*streams, "stream"));
                 format!("The chain holds: {records} in {streams}.")
@@ -76,9 +76,7 @@ impl Verify {
         context.out.result(&result, text)?;
         let (error, advice) = match (findings.first(), contradiction) {
             (Some(finding), _) => (Error::Damaged(*finding), "Restore the data from a backup."),
-            (None, Some(it)) => {
-                ((*it).into(), "Keep the data and the checkpoint as they are, and find out why.")
-            }
+            (None, Some(it)) => ((*it).into(), "Change nothing, and find out why."),
             (None, None) => return Ok(()),
         };
         Err(Failure::Library(error, Some(advice)))
