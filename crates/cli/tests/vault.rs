@@ -6,7 +6,7 @@ mod support;
 
 use kills::Site;
 use shredlog_test_servers::{Postgres, Vault};
-use support::{Shell, story};
+use support::{IMPORT, Shell, story, visits};
 
 fn shell_for(server: &Vault) -> (Shell, String) {
     let mut shell = Shell::new();
@@ -103,4 +103,36 @@ fn key_10_a_move_leaves_no_key_in_vault_and_does_not_begin_with_a_bad_token() {
     assert!(
         server.cli(&["list", "transit/keys"]).is_err_and(|it| it.to_string().contains("No value"))
     );
+}
+
+#[test]
+fn key_10_a_deployment_grows_from_folders_to_postgres_and_vault() {
+    let (server, postgres) = (Vault::start().unwrap(), Postgres::start().unwrap());
+    let (shell, url) = shell_for(&server);
+    shell.ok("init --data d --keys k");
+    shell.write("visits.jsonl", visits(300, 30));
+    shell.ok(IMPORT);
+    let address = shell.pipe("a scan", "blob put subject:Patient/9-secret -").exits(0).out;
+    shell.ok("keys backup backup --root-out root");
+    let erase = |person| format!("erase subject:Patient/{person}-secret --reason asked --yes");
+    assert_eq!(shell.json(&erase(0))["final"], false);
+    let (before, verified) = (shell.ok("read --all"), shell.json("verify"));
+
+    shell.ok("export export");
+    shell.write("shredlog.toml", format!("data = '{}'\nkeys = 'k'", postgres.url()));
+    shell.ok("restore export");
+    shell.ok("reconcile");
+    shell.ok(&format!("keys move --to {url} --yes"));
+    shell.run("read --all").fails(4, &url);
+    shell.write("shredlog.toml", format!("data = '{}'\nkeys = '{url}'", postgres.url()));
+    shell.sh("rm -r k root").exits(0);
+
+    assert!(shell.ok("read --all") == before && shell.json("verify") == verified);
+    assert_eq!(shell.ok(&format!("blob get subject:Patient/9-secret {address}")), "a scan");
+    assert_eq!(shell.json("receipt show subject:Patient/0-secret")["final"], true);
+    shell.pipe("back", "append subject:Patient/0-secret").exits(3);
+    shell.pipe("life goes on", "append subject:newcomer").exits(0);
+    // An erasure in the new place reaches the data that was left behind.
+    assert_eq!(shell.json(&erase(1))["final"], true);
+    shell.run("read subject:Patient/1-secret --data d").exits(3);
 }

@@ -56,7 +56,8 @@ impl SlotRing {
         let begun = self.update(|state| {
             if state.is_blank() && is_empty {
                 (state.id, state.phase, state.root) = (header.ring, restoring, header.root.clone());
-                state.root.is_saved = true;
+                // Later backups may exist, so no key counts as newer than all of them.
+ (state.root.is_saved, state.root.running) = (true, 1);
             }
             (state.phase == restoring).then_some(()).ok_or(Error::Refused(
                 "the key location is not empty; restore into a new one, since it may hold keys that \

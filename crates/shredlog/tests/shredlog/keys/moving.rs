@@ -30,7 +30,7 @@ async fn check_moved(data: &MemoryStore, old: &Place, new: &Place) -> Tested {
 async fn key_10_keys_move_there_and_back_and_no_data_is_rewritten() -> Tested {
     for (from, to) in ROUTES {
         let ((data, old), new) = (three_people(from).await, Place::new(to));
-        let tenant = old.tenant(&data).await?;
+        let (stale, tenant) = old.open(&data, &Faults::new()).await?;
         let (before_hold, _) =
             (data.copy(), tenant.hold(&subject(ADA), dpo(), "case 9").place().await?);
         let before = dump(&data, &tenant);
@@ -42,6 +42,7 @@ async fn key_10_keys_move_there_and_back_and_no_data_is_rewritten() -> Tested {
         // A process that still has the old location makes no key, and completes no erasure.
         assert!(tenant.write("cy", "cy").await.unwrap_err().to_string().contains("moved"));
         assert!(tenant.read(BOB).await.unwrap_err().to_string().contains("moved"));
+        assert!(stale.create_tenant("late").await.is_err() && stale.tenants().await?.len() == 1);
         assert_eq!(kind(tenant.forget(BOB).await), ErrorKind::Incomplete);
         let moved = new.tenant(&data).await?;
         assert_eq!(moved.finish_erasures().await?.len(), 1);

@@ -51,8 +51,13 @@ async fn key_9_a_key_that_is_newer_than_every_backup_is_final_at_once() -> Teste
         tenant.write(name, name).await?;
     }
     assert!(tenant.forget("cy").await?.unverified().is_final);
-    back_up_keys(&log).await?;
+    let backup = back_up_keys(&log).await?;
     assert!(!tenant.forget("dee").await?.unverified().is_final);
+
+    // Restored keys know of no later backup, which may hold an earlier key of the same person.
+    let tenant = restored(&backup, &place).await?.tenant(&data).await?;
+    tenant.write("flo", "flo").await?;
+    assert!(!tenant.forget("flo").await?.unverified().is_final);
     Ok(())
 }
 
