@@ -56,10 +56,14 @@ impl Blobs {
 
     /// Lists a scope's blobs, and then those that were expired.
     pub async fn list(&self, scope: &Scope) -> Result<BlobList, Error> {
-        let scope = self.locate(scope).await?.id;
+        Ok(self.list_by_id(self.locate(scope).await?.id))
+    }
+
+    /// Like [`list`](Self::list), by the scope's pseudonym.
+    pub fn list_by_id(&self, scope: ScopeId) -> BlobList {
         let range = |tag| KeyRange::prefix(&rows::key(tag, &[scope.as_bytes()]));
         let ranges = [range(tag::BLOB), range(tag::EXPIRED_BLOB)];
-        Ok(BlobList { scopes: self.scopes.clone(), scope, ranges })
+        BlobList { scopes: self.scopes.clone(), scope, ranges }
     }
 
     pub(crate) async fn locate(&self, scope: &Scope) -> Result<Located, Error> {

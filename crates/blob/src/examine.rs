@@ -16,7 +16,7 @@ impl Blobs {
             sealed = BlobRow::decode(Some(value))?.map(|row| row.sealed_key).unwrap_or_default();
             let address = key.last_chunk().ok_or(FormatError::Unreadable("a blob's key"))?;
             let owner = self.scopes.located(&[scope_in(key)?]).await?.remove(0);
-            let mut reader = self.open(owner, BlobAddress::from_bytes(*address)).await?;
+            let mut reader = self.get_located(owner, BlobAddress::from_bytes(*address)).await?;
             while reader.next_chunk().await?.is_some() {}
             Ok::<(), Error>(())
         };

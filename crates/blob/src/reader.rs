@@ -34,10 +34,11 @@ pub(crate) fn missing() -> Error {
 impl Blobs {
     /// Opens a blob. One that is missing, expired, erased or altered fails, each in its own way.
     pub async fn get(&self, scope: &Scope, address: BlobAddress) -> Result<BlobReader, Error> {
-        self.open(self.locate(scope).await?, address).await
+        self.get_located(self.locate(scope).await?, address).await
     }
 
-    pub(crate) async fn open(
+    /// Like [`get`](Self::get), for a scope that was just located.
+    pub async fn get_located(
         &self,
         located: Located,
         address: BlobAddress,

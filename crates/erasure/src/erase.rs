@@ -1,7 +1,7 @@
 use crate::plan::{Group, distinct};
 use crate::resolve::Leniency;
 use crate::tenant::erase_cleared;
-use crate::{CaseVariants, Reached, Receipt, Standing, Target, finish, finish_owed};
+use crate::{CaseVariants, Reached, Receipt, Standing, Target, finish};
 use foldhash::HashMap;
 use shredlog_retention::Policy;
 use shredlog_scopes::{Act, Actor, Decisions, Error, LedgerEntry, Owing, Reason, Scopes};
@@ -60,7 +60,7 @@ pub struct Outcome {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Settled {
-    /// Every ring has acknowledged for these.
+    /// Every ring and copy has acknowledged for these.
     pub erased: Vec<Outcome>,
     /// These are **not erased yet**. Their requests are durable.
     pub deferred: Vec<Target>,
@@ -124,7 +124,7 @@ impl Erase {
         self
     }
 
-    /// Erases all of it, or nothing. `Ok` means that every ring has acknowledged for every scope.
+    /// Erases all of it, or nothing. `Ok` means that every ring and copy has acknowledged for every scope.
     ///
     /// [`Error::Incomplete`] means that it is decided and cannot be undone. The rest is done by
     /// running it again.
@@ -218,7 +218,7 @@ impl Erase {
                     }
                 }
             }
-            finish_owed(&self.scopes).await.map(drop)
+            finish::finish_owed_with(&self.scopes, drop).await
         };
         match shed.await {
             Err(error @ Error::Incomplete(_)) => Err(error),

@@ -2,7 +2,7 @@
 
 use crate::kept::keep;
 use crate::{Attestation, Receipt};
-use shredlog_scopes::{Error, LedgerEntry, Owing, Scopes};
+use shredlog_scopes::{CopyInfo, Enforced, Error, LedgerEntry, Owing, Scopes};
 use shredlog_tenancy::ScopeId;
 
 /// An erasure's receipt, or all that it still waits for.
@@ -10,15 +10,40 @@ type End = Result<Receipt, Vec<Owing>>;
 
 /// Finishes every owed erasure, and returns their receipts. One that fails does not hold up the rest.
 pub async fn finish_owed(scopes: &Scopes) -> Result<Vec<Receipt>, Error> {
+    let mut receipts = Vec::new();
+    finish_owed_with(scopes, |receipt| receipts.push(receipt)).await.map(|()| receipts)
+}
+
+/// Like [`finish_owed`], in bounded memory.
+pub(crate) async fn finish_owed_with(
+    scopes: &Scopes,
+    mut on_receipt: impl FnMut(Receipt),
+) -> Result<(), Error> {
     scopes.check_reconciled().await?;
-    let (mut receipts, mut owing) = (Vec::new(), Vec::new());
-    let mut owed = scopes.owed().await?;
-    // That of the whole tenant has more steps, and `finish_tenant` takes them.
-    owed.retain(|entry| entry.decision().scope != ScopeId::TENANT);
-    for (_, end) in finish_each::<Vec<_>>(scopes, &owed).await {
-        end.map_or_else(|some| owing.extend(some), |receipt| receipts.push(receipt));
+    let mut owing = Unfinished::default();
+    for seqs in scopes.owed_numbers().await?.chunks(Scopes::DECISIONS_PER_STEP) {
+        let mut owed = scopes.ledger_entries(seqs).await?;
+        // That of the whole tenant has more steps, and `finish_tenant` takes them.
+        owed.retain(|entry| entry.decision().scope != ScopeId::TENANT);
+        for (_, end) in finish_each::<Vec<_>>(scopes, &owed).await {
+            end.map_or_else(|some| owing.extend(some), &mut on_receipt);
+        }
     }
-    if owing.is_empty() { Ok(receipts) } else { Err(Error::Incomplete(owing)) }
+    owing.check()
+}
+
+/// What some erasures wait for, as far as anybody would read on. The log has all of it.
+#[derive(Default)]
+pub(crate) struct Unfinished(Vec<Owing>);
+
+impl Unfinished {
+    pub(crate) fn extend(&mut self, owing: Vec<Owing>) {
+        self.0.extend(owing.into_iter().take(10_000usize.saturating_sub(self.0.len())));
+    }
+
+    pub(crate) fn check(self) -> Result<(), Error> {
+        if self.0.is_empty() { Ok(()) } else { Err(Error::Incomplete(self.0)) }
+    }
 }
 
 /// A failure after the erasure of `scopes` may have been decided.
@@ -29,8 +54,8 @@ pub(crate) fn in_doubt(scopes: impl IntoIterator<Item = ScopeId>, error: &Error)
 }
 
 fn log_incomplete(owing: &[Owing]) {
-    for Owing { scope, ring, cause, .. } in owing {
-        tracing::error!(%scope, ring, cause, "an erasure is incomplete");
+    for Owing { scope, ring, copy, cause, .. } in owing {
+        tracing::error!(%scope, ring, copy, cause, "an erasure is incomplete");
     }
 }
 
@@ -60,27 +85,55 @@ where
 }
 
 async fn finish_some(scopes: &Scopes, entries: &[LedgerEntry]) -> Result<Vec<End>, Error> {
-    let destructions = scopes.enforce(entries).await?;
-    let ids: Vec<ScopeId> = entries.iter().map(|entry| entry.decision().scope).collect();
-    let states = scopes.states(&ids).await?;
+    let Enforced { destructions, stores, .. } = scopes.enforce(entries).await?;
+    let destroyed = entries.iter().zip(&destructions).filter(|(_, it)| it.is_complete());
+    scopes.catch_up(&Vec::from_iter(destroyed.map(|(entry, _)| entry.clone()))).await?;
+    let copies = Copies { all: scopes.wait_for_copies(entries).await?, stores };
+    let erased =
+        scopes.located(&Vec::from_iter(entries.iter().map(|it| it.decision().scope))).await?;
+    let disclosures = scopes.disclosures(&erased).await?;
+
     let (mut finished, mut receipts, mut ends) = (Vec::new(), Vec::new(), Vec::new());
-    for ((entry, destruction), state) in entries.iter().zip(destructions).zip(states) {
-        if destruction.is_complete() {
-            receipts.push(scopes.sign(Attestation::new(
-                scopes,
-                entry,
-                destruction,
-                state.as_ref(),
-            )));
+    for (((entry, destruction), scope), disclosures) in
+        entries.iter().zip(destructions).zip(erased).zip(disclosures)
+    {
+        let rings = destruction
+            .owed
+            .iter()
+            .map(|(ring, cause)| Owing::new(scope.id, Some(ring.clone()), cause));
+        let owing: Vec<Owing> = rings.chain(copies.owing(entry)).collect();
+        if owing.is_empty() {
+            let attestation = Attestation::new(scopes, entry, destruction, scope.state.as_ref());
+            let copies = copies.all.iter().filter(|copy| copy.predates(entry));
+            receipts.push(scopes.sign(attestation.with_copies(copies, disclosures)));
             finished.push(entry.clone());
-            ends.push(None);
-        } else {
-            let owing = |(ring, cause)| Owing::new(entry.decision().scope, Some(ring), cause);
-            ends.push(Some(destruction.owed.into_iter().map(owing).collect()));
         }
+        ends.push(Some(owing).filter(|owing| !owing.is_empty()));
     }
-    scopes.catch_up(&finished).await?;
     let mut kept = keep(scopes, &finished, receipts).await?.into_iter();
     let end = |owing: Option<_>| owing.map_or_else(|| Ok(kept.next().expect("one for each")), Err);
     Ok(ends.into_iter().map(end).collect())
+}
+
+struct Copies {
+    all: Vec<CopyInfo>,
+    /// How carrying the fences to each forwarded store went.
+    stores: Vec<(String, Result<(), Error>)>,
+}
+
+impl Copies {
+    /// A copy acknowledges by its cursor. A forwarded store also does by taking the fence.
+    fn owing<'a>(&'a self, entry: &'a LedgerEntry) -> impl Iterator<Item = Owing> + 'a {
+        let behind =
+            self.all.iter().filter(|it| it.retired_at.is_none() && it.has_yet_to_see(entry));
+        behind.filter_map(|CopyInfo { name, cursor, .. }| {
+            let cause = match self.stores.iter().find(|(store, _)| store == name) {
+                Some((_, carried)) => carried.as_ref().err()?.to_string(),
+                None => {
+                    format!("its cursor is at {cursor}, and the erasure at {}", entry.position())
+                }
+            };
+            Some(Owing::of_copy(entry.decision().scope, name, cause))
+        })
+    }
 }

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use shredlog_records::{StreamInfo, streams_of};
 use shredlog_retention::{Action, Verdict};
 use shredlog_scopes::rows::ScopeState;
-use shredlog_scopes::{Clearance, Decisions, Error, HoldCheck, Located, Reason};
+use shredlog_scopes::{Clearance, Decisions, Disclosure, Error, HoldCheck, Located, Reason};
 use shredlog_tenancy::{Kind, Revision, Scope, ScopeId};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -21,6 +21,10 @@ pub struct Plan {
     pub targets: Vec<Target>,
     /// The forks among their streams, each with its owner. They go with the streams that they share.
     pub forks: Vec<(ScopeId, StreamInfo)>,
+    /// The disclosures that may hold their data, each with the scope that it concerns.
+    pub disclosures: Vec<(ScopeId, Disclosure)>,
+    /// The derived copies and forwarded stores that would have to acknowledge.
+    pub copies: Vec<String>,
     /// The rings whose keys would be destroyed.
     pub rings: Vec<String>,
 }
@@ -141,7 +145,13 @@ impl Erase {
             let streams = streams_of(&self.scopes, target.scope.clone()).await?.into_iter();
             forks.extend(streams.filter(|it| it.forked_at.is_some()).map(|it| (target.id, it)));
         }
-        Ok(Plan { targets, forks, rings: self.scopes.rings().await? })
+        let scopes = Vec::from_iter(targets.iter().map(|target| target.scope.clone()));
+        let lists = scopes.iter().zip(self.scopes.disclosures(&scopes).await?);
+        let disclosures =
+            lists.flat_map(|(scope, list)| list.into_iter().map(|it| (scope.id, it))).collect();
+        let copies = self.scopes.copies().await?.into_iter().filter(|it| it.retired_at.is_none());
+        let copies = copies.map(|copy| copy.name).collect();
+        Ok(Plan { targets, forks, disclosures, copies, rings: self.scopes.rings().await? })
     }
 
     /// A dry run of [`run_each`](Self::run_each): the scopes that each name would reach.

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use shredlog_fence::Destruction;
 use shredlog_keyring::Finality;
 use shredlog_scopes::rows::ScopeState;
-use shredlog_scopes::{Act, Actor, Decision, LedgerEntry, Scopes, Signed, Statement};
+use shredlog_scopes::{
+    Act, Actor, CopyInfo, Decision, Disclosure, LedgerEntry, Scopes, Signed, Statement,
+};
 use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp};
 
 /// A signed [`Attestation`]. Anyone with the tenant's public key can check it offline.
@@ -30,7 +32,7 @@ pub struct Attestation {
     pub revision: Revision,
     /// When the erasure was decided. Nothing opened or was sealed from then on.
     pub erased_at: Timestamp,
-    /// When the last ring had acknowledged.
+    /// When the last ring or copy had acknowledged.
     pub completed_at: Timestamp,
     /// Who asked.
     pub actor: Actor,
@@ -40,6 +42,12 @@ pub struct Attestation {
     pub ledger: LedgerMark,
     /// Each registered ring.
     pub destroyed: Vec<DestroyedKeys>,
+    /// The derived copies and forwarded stores that have acknowledged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<String>,
+    /// The disclosures that may hold the data. `remains` says what becomes of each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disclosures: Vec<Disclosure>,
     /// Whether every ring says that its keys are already beyond recovery.
     #[serde(rename = "final")]
     pub is_final: bool,
@@ -102,8 +110,29 @@ impl Attestation {
             ledger: LedgerMark { seq: entry.mark().seq, hash: entry.mark().hash },
             is_final: destroyed.iter().all(|keys| keys.finality == Finality::Final),
             destroyed,
+            copies: Vec::new(),
+            disclosures: Vec::new(),
             remains,
         }
+    }
+
+    /// Adds what became of the copies that could have seen the data.
+    pub(crate) fn with_copies<'a>(
+        mut self,
+        copies: impl Iterator<Item = &'a CopyInfo>,
+        mut disclosures: Vec<Disclosure>,
+    ) -> Self {
+        for CopyInfo { name, retired_at, .. } in copies {
+            match retired_at {
+                None => self.copies.push(name.clone()),
+                Some(at) => self
+                    .remains
+                    .push(format!("Copy {name:?} was retired at {at:.0}, and may hold the data.")),
+            }
+        }
+        disclosures.retain(|it| it.scope != self.scope || it.revision <= self.revision);
+        self.remains.extend(disclosures.iter().map(|it| it.fate(self.scope)));
+        Self { disclosures, ..self }
     }
 
     /// The decision that it was issued for.
@@ -150,7 +179,7 @@ pub fn remains_of_tenant() -> Vec<String> {
     let metadata = "Metadata: the tenant's name, its ledger, receipts and signing key, the number, \
                     times and types of records and blobs, links between scopes, and pseudonyms.";
     let clear_streams = "Clear streams: they are deleted from the store and the archive, and stay \
-                         readable in backups and in the database's free pages and logs.";
+                         readable in backups, in forwarded stores, and in the database's free pages and logs.";
     [metadata, clear_streams].into_iter().chain(OUT_OF_REACH).map(String::from).collect()
 }
 

@@ -5,7 +5,7 @@ use crate::{Erase, Settled, Standing, Target, Waiting};
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use shredlog_records::Archive;
 use shredlog_retention::{Action, Policy, Verdict};
-use shredlog_scopes::{Actor, Error, Located, Reason, Scopes};
+use shredlog_scopes::{Actor, Disclosure, Error, Located, Reason, Scopes};
 use shredlog_tenancy::{Kind, Period, ScopeId, Timestamp};
 use std::fmt;
 
@@ -34,6 +34,14 @@ pub struct Retained {
     pub kind: Kind,
     /// What becomes of it.
     pub fate: Fate,
+    /// If it is erased or due to be, the disclosures that may hold its data.
+    pub disclosures: Vec<Disclosure>,
+}
+
+impl Retained {
+    fn new(scope: ScopeId, kind: &Kind, fate: Fate) -> Self {
+        Self { scope, kind: kind.clone(), fate, disclosures: Vec::new() }
+    }
 }
 
 /// What becomes of a scope in a pass.
@@ -80,6 +88,8 @@ pub struct RetentionReport {
     pub blocked: u64,
     /// Decided, and not complete.
     pub failed: u64,
+    /// Disclosures of what is erased or due to be.
+    pub disclosures: u64,
     /// Due within the horizon.
     pub upcoming: u64,
     /// Of a kind that has a rule, but open.
@@ -149,27 +159,24 @@ impl Retention {
                     Verdict::Due(Action::Erase) => due.push(*id),
                     Verdict::Due(_) => to_archive.push(*id),
                     Verdict::DueAt(_, at) if at <= horizon => {
-                        self.note(&mut report, *id, &state.kind, Fate::Upcoming(at))
+                        self.note(&mut report, Retained::new(*id, &state.kind, Fate::Upcoming(at)))
                     }
                     Verdict::DueAt(..) => {}
                 }
             }
             for ids in due.chunks(SCOPES_PER_STEP) {
                 let roots = Roots::Due(ids.into(), self.policy.clone(), now);
-                for ((id, kind), fate) in
-                    fates(Erase::of(&self.scopes, roots, Ok(why.clone())), erases).await?
-                {
-                    self.note(&mut report, id, &kind, fate);
-                }
+                let mut fates =
+                    fates(Erase::of(&self.scopes, roots, Ok(why.clone())), erases).await?;
+                name_disclosures(&self.scopes, &mut fates).await?;
+                fates.into_iter().for_each(|retained| self.note(&mut report, retained));
             }
             let archive =
                 |id| archive(&self.scopes, (&self.policy, now), id, erases.then_some(&why));
             let archived: Vec<_> = to_archive.into_iter().map(archive).collect();
             let archived: Vec<_> =
                 stream::iter(archived).buffered(ARCHIVED_AT_ONCE).try_collect().await?;
-            for ((id, kind), fate) in archived.into_iter().flatten() {
-                self.note(&mut report, id, &kind, fate);
-            }
+            archived.into_iter().flatten().for_each(|retained| self.note(&mut report, retained));
         }
         if report.archived > 0 {
             self.scopes.catch_up(&[]).await?;
@@ -177,9 +184,11 @@ impl Retention {
         Ok(report)
     }
 
-    fn note(&mut self, report: &mut RetentionReport, scope: ScopeId, kind: &Kind, fate: Fate) {
+    fn note(&mut self, report: &mut RetentionReport, retained: Retained) {
+        let fate = &retained.fate;
+        report.disclosures += retained.disclosures.len() as u64;
         report.due += u64::from(matches!(fate, Fate::Erased | Fate::Failed(_)));
-        report.to_archive += u64::from(fate == Fate::Archived);
+        report.to_archive += u64::from(*fate == Fate::Archived);
         *match fate {
             Fate::Upcoming(_) => &mut report.upcoming,
             Fate::Due => &mut report.due,
@@ -191,7 +200,7 @@ impl Retention {
             Fate::Blocked(_) => &mut report.blocked,
             Fate::Failed(_) => &mut report.failed,
         } += 1;
-        (self.on_scope)(Retained { scope, kind: kind.clone(), fate });
+        (self.on_scope)(retained);
     }
 }
 
@@ -201,7 +210,7 @@ async fn archive(
     (policy, now): (&Policy, Timestamp),
     id: ScopeId,
     why: Option<&Reason>,
-) -> Result<Option<((ScopeId, Kind), Fate)>, Error> {
+) -> Result<Option<Retained>, Error> {
     let (check, scope) = (scopes.hold_check().await?, scopes.located(&[id]).await?.remove(0));
     let state = scope.state.as_ref().filter(|_| !scope.is_erased());
     let Some(state) =
@@ -217,11 +226,22 @@ async fn archive(
             Archive::new(scopes).move_out_by_id(id, why).await.map(|_| Fate::Archived)?
         }
     };
-    Ok(Some(((id, state.kind.clone()), fate)))
+    Ok(Some(Retained::new(id, &state.kind, fate)))
+}
+
+async fn name_disclosures(scopes: &Scopes, fates: &mut [Retained]) -> Result<(), Error> {
+    let going = fates.iter_mut().filter(|it| !matches!(it.fate, Fate::Held(_) | Fate::Blocked(_)));
+    let going = Vec::from_iter(going);
+    let located = scopes.located(&Vec::from_iter(going.iter().map(|it| it.scope))).await?;
+    going
+        .into_iter()
+        .zip(scopes.disclosures(&located).await?)
+        .for_each(|(it, list)| it.disclosures = list);
+    Ok(())
 }
 
 /// The fate of each root that is still due, and of what goes with those that are free.
-async fn fates(erase: Erase, erases: bool) -> Result<Vec<((ScopeId, Kind), Fate)>, Error> {
+async fn fates(erase: Erase, erases: bool) -> Result<Vec<Retained>, Error> {
     let groups: Vec<(Vec<Target>, Fate)> = match erases {
         false => erase.plan_each().await?.into_iter().map(|group| (group, Fate::Due)).collect(),
         true => {
@@ -245,9 +265,9 @@ async fn fates(erase: Erase, erases: bool) -> Result<Vec<((ScopeId, Kind), Fate)
         });
         for Target { id, kind, root, standing, .. } in group {
             if id == root {
-                fates.push(((id, kind), stopped.clone().unwrap_or(if_free.clone())));
+                fates.push(Retained::new(id, &kind, stopped.clone().unwrap_or(if_free.clone())));
             } else if stopped.is_none() && standing == Standing::Live {
-                fates.push(((id, kind), Fate::With(root)));
+                fates.push(Retained::new(id, &kind, Fate::With(root)));
             }
         }
     }

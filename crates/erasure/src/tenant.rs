@@ -1,7 +1,7 @@
 //! Erasing a whole tenant: one decision, and then each scope's own erasure, a page at a time.
 
-use crate::finish::{self, finish_each};
-use crate::{Receipt, finish_owed, reclaim};
+use crate::finish::{self, finish_each, finish_owed_with};
+use crate::{Receipt, reclaim};
 use shredlog_blob::Blobs;
 use shredlog_scopes::rows::{self, tag};
 use shredlog_scopes::{Actor, Decisions, Error, Owing, Reason, Scopes};
@@ -65,21 +65,22 @@ async fn carry_out(scopes: &Scopes, blobs: &Blobs) -> Result<Receipt, Error> {
         erase_cleared(scopes, &Vec::from_iter(page.iter().map(|it| it.id)), &why).await?;
     }
     // The register also knows the scopes that only another copy of the data has.
-    let mut after = None;
+    let (mut after, copies) = (None, scopes.copies().await?);
     while let mut page = scopes.keychain().list(after).await?
         && let Some(last) = page.last()
     {
         after = Some(*last);
-        page.retain(|scope| !scope.is_reserved());
+        page.retain(|scope| !scope.is_reserved() && copies.iter().all(|copy| copy.id != *scope));
         erase_cleared(scopes, &page, &why).await?;
     }
-    finish_owed(scopes).await?;
-    reclaim(scopes, blobs, decision.actor.clone()).await?;
+    let finished = finish_owed_with(scopes, drop).await;
+    reclaim(scopes, blobs, decision.actor.clone()).await.and(finished)?;
     let (_, end) = finish_each::<Vec<_>>(scopes, &entry).await.remove(0);
     end.map_err(Error::Incomplete)
 }
 
 /// Erases those of `ids` that are live, whose minimums the caller has checked. A hold still stops it.
+/// What cannot be finished stays owed, and the caller must look for that.
 pub(crate) async fn erase_cleared(
     scopes: &Scopes,
     ids: &[ScopeId],
@@ -92,10 +93,8 @@ pub(crate) async fn erase_cleared(
             decisions.erase(scopes, check.clear_erasure(scope).await?, kind, why);
         }
         if let Some(seqs) = scopes.decide(decisions).await? {
-            let ends: Vec<_> = finish_each(scopes, &scopes.ledger_entries(&seqs).await?).await;
-            let owing: Vec<_> =
-                ends.into_iter().filter_map(|(_, end)| end.err()).flatten().collect();
-            return if owing.is_empty() { Ok(()) } else { Err(Error::Incomplete(owing)) };
+            finish_each::<Vec<_>>(scopes, &scopes.ledger_entries(&seqs).await?).await;
+            return Ok(());
         }
     }
     Err(Error::contended())

@@ -14,7 +14,7 @@ pub use document::Document;
 pub use error::Error;
 pub use marks::{Mark, Marks};
 pub use path::Path;
-pub use splice::{ErasedField, Opened, Spliced, Tombstone, splice};
+pub use splice::{ErasedField, Opened, Spliced, Tombstone, splice, splice_withheld};
 pub use typed::{Event, Personal, decode, encode};
 
 /// What the code that `#[derive(Event)]` writes refers to.

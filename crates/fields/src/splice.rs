@@ -13,7 +13,12 @@ pub enum Opened {
     Plain(Vec<u8>),
     /// Its party is erased.
     Erased(Tombstone),
+    /// Its values are not to be shown, apart from those inside them that are. With its plaintext,
+    /// unless its party is erased.
+    Withheld(Option<Vec<u8>>),
 }
+
+const WITHHELD: &[u8] = br#"{"$withheld":true}"#;
 
 /// When and why something was erased. It serialises as its placeholder.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +71,20 @@ impl Spliced {
         Self { erased: vec![ErasedField { range: 0..bytes.len(), tombstone }], bytes }
     }
 
+    /// `{"$withheld":true}`, with what is shown all the same as `"except":[…]`.
+    fn withheld(shown: Vec<Self>) -> Self {
+        let mut value = Self { bytes: WITHHELD.to_vec(), erased: Vec::new() };
+        if !shown.is_empty() {
+            value.bytes.pop();
+            for (index, inner) in shown.into_iter().enumerate() {
+                value.bytes.extend_from_slice(if index == 0 { br#","except":["# } else { b"," });
+                value.append(inner);
+            }
+            value.bytes.extend_from_slice(b"]}");
+        }
+        value
+    }
+
     fn append(&mut self, other: Self) {
         let shift = self.bytes.len();
         self.bytes.extend_from_slice(&other.bytes);
@@ -80,6 +99,22 @@ impl Spliced {
 /// `open` gets each envelope's position and bytes. It is not called for the envelopes inside an
 /// erased one.
 pub fn splice<E: From<Error>>(layout: &[u8], open: &mut Open<'_, E>) -> Result<Spliced, E> {
+    read(layout, open, true)
+}
+
+/// Like [`splice`], and withholds all that is outside the envelopes.
+pub fn splice_withheld<E: From<Error>>(
+    layout: &[u8],
+    open: &mut Open<'_, E>,
+) -> Result<Spliced, E> {
+    read(layout, open, false)
+}
+
+fn read<E: From<Error>>(
+    layout: &[u8],
+    open: &mut Open<'_, E>,
+    is_shown: bool,
+) -> Result<Spliced, E> {
     let layer = match layout {
         [VERSION, layer @ ..] => layer,
         [found, ..] => Err(Error::UnknownVersion { found: *found, supported: VERSION })?,
@@ -89,7 +124,10 @@ pub fn splice<E: From<Error>>(layout: &[u8], open: &mut Open<'_, E>) -> Result<S
     let mut reader = Reader { open, position: [[0; 2]; _], depth: 0, envelopes_left, holes_left };
     let (capacity, mut layer) = (layer.len(), layer);
     let mut fillings = reader.fillings(&mut layer)?;
-    let payload = reader.value(&mut layer, &mut fillings, capacity)?;
+    let payload = match is_shown {
+        true => reader.value(&mut layer, &mut fillings, capacity)?,
+        false => reader.withheld_value(&mut layer, &mut fillings)?,
+    };
     if layer.is_empty() && are_used(&fillings) {
         Ok(payload)
     } else {
@@ -111,7 +149,7 @@ struct Reader<'a, 'b, E> {
 /// What fills the holes that name one envelope.
 enum Filling {
     Values(vec::IntoIter<Spliced>),
-    Erased(Spliced),
+    Placeholder(Spliced),
 }
 
 fn are_used(fillings: &[Filling]) -> bool {
@@ -119,10 +157,13 @@ fn are_used(fillings: &[Filling]) -> bool {
 }
 
 impl<E: From<Error>> Reader<'_, '_, E> {
-    fn values(&mut self, mut layer: &[u8]) -> Result<Vec<Spliced>, E> {
+    fn values(&mut self, mut layer: &[u8], is_shown: bool) -> Result<Vec<Spliced>, E> {
         let (mut fillings, mut values) = (self.fillings(&mut layer)?, Vec::with_capacity(1));
         while !layer.is_empty() {
-            values.push(self.value(&mut layer, &mut fillings, 0)?);
+            values.push(match is_shown {
+                true => self.value(&mut layer, &mut fillings, 0)?,
+                false => self.withheld_value(&mut layer, &mut fillings)?,
+            });
         }
         if are_used(&fillings) { Ok(values) } else { Err(Error::UnreadableLayout)? }
     }
@@ -138,8 +179,12 @@ impl<E: From<Error>> Reader<'_, '_, E> {
             self.depth += 1;
             let position = self.position[..self.depth].as_flattened();
             fillings.push(match (self.open)(position, take_bytes(layer)?)? {
-                Opened::Plain(inner) => Filling::Values(self.values(&inner)?.into_iter()),
-                Opened::Erased(tombstone) => Filling::Erased(Spliced::placeholder(tombstone)),
+                Opened::Plain(inner) => Filling::Values(self.values(&inner, true)?.into_iter()),
+                Opened::Withheld(Some(inner)) => {
+                    Filling::Values(self.values(&inner, false)?.into_iter())
+                }
+                Opened::Withheld(None) => Filling::Placeholder(Spliced::withheld(Vec::new())),
+                Opened::Erased(tombstone) => Filling::Placeholder(Spliced::placeholder(tombstone)),
             });
             self.depth -= 1;
         }
@@ -155,17 +200,42 @@ impl<E: From<Error>> Reader<'_, '_, E> {
         let mut value = Spliced { bytes: Vec::with_capacity(capacity), erased: Vec::new() };
         loop {
             value.bytes.extend_from_slice(take_bytes(layer)?);
-            let filling = match take_u16(layer)? {
-                END_OF_VALUE => return Ok(value),
-                number => fillings.get_mut(usize::from(number) - 1),
-            };
-            spend(&mut self.holes_left, 1)?;
-            let inner = filling.and_then(|filling| match filling {
-                Filling::Values(values) => values.next(),
-                Filling::Erased(placeholder) => Some(placeholder.clone()),
-            });
-            value.append(inner.ok_or(Error::UnreadableLayout)?);
+            let Some(inner) = self.hole(layer, fillings)? else { return Ok(value) };
+            value.append(inner);
         }
+    }
+
+    fn withheld_value(
+        &mut self,
+        layer: &mut &[u8],
+        fillings: &mut [Filling],
+    ) -> Result<Spliced, Error> {
+        let mut shown = Vec::new();
+        loop {
+            take_bytes(layer)?;
+            let Some(inner) = self.hole(layer, fillings)? else {
+                return Ok(Spliced::withheld(shown));
+            };
+            shown.extend(Some(inner).filter(|inner| inner.bytes != WITHHELD));
+        }
+    }
+
+    /// What belongs after a run, or `None` at the end of the value.
+    fn hole(
+        &mut self,
+        layer: &mut &[u8],
+        fillings: &mut [Filling],
+    ) -> Result<Option<Spliced>, Error> {
+        let filling = match take_u16(layer)? {
+            END_OF_VALUE => return Ok(None),
+            number => fillings.get_mut(usize::from(number) - 1),
+        };
+        spend(&mut self.holes_left, 1)?;
+        let inner = filling.and_then(|filling| match filling {
+            Filling::Values(values) => values.next(),
+            Filling::Placeholder(placeholder) => Some(placeholder.clone()),
+        });
+        inner.map(Some).ok_or(Error::UnreadableLayout)
     }
 }
 
@@ -191,6 +261,7 @@ impl fmt::Debug for Opened {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plain(_) => f.debug_tuple("Plain").finish_non_exhaustive(),
+            Self::Withheld(_) => f.debug_tuple("Withheld").finish_non_exhaustive(),
             Self::Erased(tombstone) => f.debug_tuple("Erased").field(tombstone).finish(),
         }
     }

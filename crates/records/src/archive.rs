@@ -65,8 +65,12 @@ impl Archive {
 
     /// Lists one scope's objects.
     pub async fn list_of(&self, scope: &Scope) -> Result<ArchivedList, Error> {
-        let range = bundles_of(self.known(scope).await?);
-        Ok(ArchivedList { scopes: self.0.clone(), range })
+        Ok(self.list_by_id(self.known(scope).await?))
+    }
+
+    /// Like [`list_of`](Self::list_of), by the scope's pseudonym.
+    pub fn list_by_id(&self, scope: ScopeId) -> ArchivedList {
+        ArchivedList { scopes: self.0.clone(), range: bundles_of(scope) }
     }
 
     /// Copies the scope's records to the archive, reads the copy back, and only then deletes their

@@ -6,10 +6,11 @@ use crate::catalog::is_owned_by;
 use crate::{Payload, Record};
 use shredlog_envelope::{Envelope, EnvelopeError, Mac, NamingKey, Place, random_bytes};
 use shredlog_fence::Erased;
-use shredlog_fields::{Cut, Opened, Spliced, Tombstone, splice};
+use shredlog_fields::{Cut, Opened, Spliced, Tombstone, splice, splice_withheld};
 use shredlog_journal::{BodyKind, Problem, Record as Stored, StreamId};
 use shredlog_scopes::{Error, Opener, Pass, Permit, Scopes};
 use shredlog_tenancy::{Revision, ScopeId, Timestamp};
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 /// Keeps a clear body's hash from confirming a guess, once the body is dropped.
@@ -156,8 +157,12 @@ pub(crate) fn tombstone(erased: &Erased) -> Tombstone {
     Tombstone { at: erased.at, reason: erased.reason.clone() }
 }
 
+/// The only scopes whose data is shown, or `None` for all.
+pub(crate) type Sight<'a> = Option<&'a HashSet<ScopeId>>;
+
 struct Item<'a> {
     stored: &'a Stored,
+    sight: Sight<'a>,
     /// Kept while the parties' keys are being loaded.
     layout: OnceLock<Vec<u8>>,
 }
@@ -168,15 +173,16 @@ pub(crate) async fn open_page(
     scopes: &Scopes,
     (opener, bundles): (&mut Opener, &mut Bundles),
     page: Vec<&Stored>,
+    sight: Sight<'_>,
 ) -> Result<Vec<Result<Read, Error>>, Error> {
     if page.iter().all(|record| record.absence().is_none()) {
-        return open_whole(scopes, opener, page).await;
+        return open_whole(scopes, opener, page, sight).await;
     }
     let fetched = Box::pin(absent::fetch(scopes, (opener, bundles), page)).await?;
     let whole = fetched
         .iter()
         .filter_map(|it| if let Fetched::Whole(it) = it { Some(&**it) } else { None });
-    let mut opened = open_whole(scopes, opener, whole.collect()).await?.into_iter();
+    let mut opened = open_whole(scopes, opener, whole.collect(), sight).await?.into_iter();
     let answer = |fetched| match fetched {
         Fetched::Whole(_) => opened.next().expect("one answer for each record"),
         Fetched::Answered(answer) => *answer,
@@ -188,9 +194,10 @@ async fn open_whole(
     scopes: &Scopes,
     opener: &mut Opener,
     page: Vec<&Stored>,
+    sight: Sight<'_>,
 ) -> Result<Vec<Result<Read, Error>>, Error> {
     let items: Vec<Item<'_>> =
-        page.into_iter().map(|stored| Item { stored, layout: OnceLock::new() }).collect();
+        page.into_iter().map(|stored| Item { stored, sight, layout: OnceLock::new() }).collect();
     let attempt = |pass: &mut Pass<'_>, item: &Item<'_>| {
         let read = open(scopes.naming(), pass, item).transpose()?;
         // What opened is authentic. Anything else must be shown to be as it was written, or damage
@@ -214,13 +221,16 @@ fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Opti
                 return Err(EnvelopeError::NotAuthentic.into());
             }
             let body = match item.layout.get() {
-                Some(layout) => open_fields(pass, stored, layout, &mut parties)?,
+                Some(layout) => open_fields(pass, item, (envelope.scope(), layout), &mut parties)?,
                 None => match pass.open(record_place(stored.header()), &envelope) {
                     None => None,
                     Some(Ok(payload)) if kind == BodyKind::SEALED => whole(payload),
-                    Some(Ok(layout)) => {
-                        open_fields(pass, stored, item.layout.get_or_init(|| layout), &mut parties)?
-                    }
+                    Some(Ok(layout)) => open_fields(
+                        pass,
+                        item,
+                        (envelope.scope(), item.layout.get_or_init(|| layout)),
+                        &mut parties,
+                    )?,
                     Some(Err(Error::Erased(erased))) => Some(Body::Erased(erased)),
                     Some(Err(error)) => return Err(error),
                 },
@@ -236,7 +246,7 @@ fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Opti
                 BodyKind::CLEAR => whole(payload.to_vec()),
                 BodyKind::CLOSING => Some(Body::Closing),
                 BodyKind::FORK => Some(Body::Forking(StreamId::new(payload)?)),
-                _ => open_fields(pass, stored, payload, &mut parties)?,
+                _ => open_fields(pass, item, (life.0, payload), &mut parties)?,
             };
             (life, body)
         }
@@ -247,15 +257,20 @@ fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Opti
 
 fn open_fields(
     pass: &mut Pass<'_>,
-    stored: &Stored,
-    layout: &[u8],
+    Item { stored, sight, .. }: &Item<'_>,
+    (owner, layout): (ScopeId, &[u8]),
     parties: &mut Vec<ScopeId>,
 ) -> Result<Option<Body>, Error> {
     let (mut first_erased, mut is_waiting) = (None, false);
-    let spliced = splice::<Error>(layout, &mut |position, sealed| {
+    let is_shown = |scope| sight.is_none_or(|shown| shown.contains(&scope));
+    let splice = if is_shown(owner) { splice::<Error> } else { splice_withheld };
+    let spliced = splice(layout, &mut |position, sealed| {
         let envelope = Envelope::parse(sealed)?;
         parties.push(envelope.scope());
         match pass.open(field_place(stored.header(), position), &envelope) {
+            Some(opened @ (Ok(_) | Err(Error::Erased(_)))) if !is_shown(envelope.scope()) => {
+                Ok(Opened::Withheld(opened.ok()))
+            }
             Some(Ok(plaintext)) => Ok(Opened::Plain(plaintext)),
             Some(Err(Error::Erased(erased))) => {
                 let placeholder = tombstone(&erased);

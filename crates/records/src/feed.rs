@@ -43,6 +43,7 @@ pub struct Feed {
     pending: Vec<Stored>,
     bundles: Bundles,
     is_strict: bool,
+    skips_records: bool,
 }
 
 impl Feed {
@@ -50,7 +51,14 @@ impl Feed {
     pub fn new(scopes: &Scopes) -> Self {
         let cursor = scopes.journal().feed().without_hash_checks();
         let (pending, bundles) = Default::default();
-        Self { scopes: scopes.clone(), cursor, pending, bundles, is_strict: false }
+        Self {
+            scopes: scopes.clone(),
+            cursor,
+            pending,
+            bundles,
+            is_strict: false,
+            skips_records: false,
+        }
     }
 
     /// Starts at `position`.
@@ -63,12 +71,23 @@ impl Feed {
         Self { is_strict: true, ..self }
     }
 
+    /// From here on gives only the acts of the ledger, which needs no scope's key.
+    pub fn acts_only(&mut self) {
+        self.skips_records = true;
+    }
+
     /// The next entries. Empty at the present end; a later call gives what was committed since.
     pub async fn next_page(&mut self) -> Result<Vec<FeedItem>, Error> {
-        if self.pending.is_empty() {
+        loop {
+            self.pending.retain(|stored| !self.skips_records || LedgerEntry::holds(stored));
+            if !self.pending.is_empty() {
+                return self.open_pending().await;
+            }
             self.pending = self.cursor.next_page().await?;
+            if self.pending.is_empty() {
+                return Ok(Vec::new());
+            }
         }
-        self.open_pending().await
     }
 
     /// The entries at these positions, as far as the feed has them, about 1 MiB at a time. `positions`
@@ -90,7 +109,7 @@ impl Feed {
     async fn open_pending(&mut self) -> Result<Vec<FeedItem>, Error> {
         let records = self.pending.iter().filter(|it| !LedgerEntry::holds(it)).collect();
         let sources = (&mut self.scopes.opener(), &mut self.bundles);
-        let mut opened = body::open_page(&self.scopes, sources, records).await?.into_iter();
+        let mut opened = body::open_page(&self.scopes, sources, records, None).await?.into_iter();
         let key = self.scopes.public_key();
         let item = |stored: &Stored| match LedgerEntry::holds(stored) {
             true => {

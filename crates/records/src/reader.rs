@@ -201,7 +201,7 @@ impl Source {
             cursors.pop_if(|_| self.pending.is_empty());
         }
         let (sources, page) = ((&mut opener, &mut self.bundles), self.pending.iter().collect());
-        let opened = body::open_page(&self.scopes, sources, page).await;
+        let opened = body::open_page(&self.scopes, sources, page, None).await;
         self.seen_keys.iter_mut().for_each(|seen| seen.add(&opener));
         opened
     }

@@ -34,6 +34,11 @@ pub struct Record<T = Payload> {
 }
 
 impl<T> Record<T> {
+    /// Its owner and its parties: every scope whose erasure changes it.
+    pub fn scopes(&self) -> impl Iterator<Item = ScopeId> {
+        [self.owner].into_iter().chain(self.parties.iter().copied().filter(|it| *it != self.owner))
+    }
+
     /// The same record with other data.
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Record<U> {
         let Self { data, seq, position, time, type_name, type_version, .. } = self;
@@ -65,7 +70,7 @@ impl<T> fmt::Debug for Record<T> {
 }
 
 /// The bytes that were appended. In a tolerant read, erased fields are placeholders.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Payload(pub(crate) Spliced);
 
 impl Payload {

@@ -31,6 +31,15 @@ pub(crate) fn rows_of(stream: StreamId) -> KeyRange {
     KeyRange::prefix(&rows::key(tag::SNAPSHOT, &[stream.as_bytes()]))
 }
 
+/// How many snapshots a stream has.
+pub async fn snapshots_of(scopes: &Scopes, stream: StreamId) -> Result<u64, Error> {
+    let (mut range, mut count) = (rows_of(stream), 0);
+    while let rows @ [_, ..] = &scopes.view().next_page(&mut range).await?[..] {
+        count += rows.len() as u64;
+    }
+    Ok(count)
+}
+
 fn combine<'a>(scopes: &Scopes, shares: impl Iterator<Item = &'a [u8]>) -> ScopeKey {
     let mut key = Zeroizing::new([0; SecretKey::LEN]);
     shares.for_each(|share| key.iter_mut().zip(share).for_each(|(byte, other)| *byte ^= other));

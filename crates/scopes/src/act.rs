@@ -12,6 +12,11 @@ hex_id! {
     HoldId, 8
 }
 
+hex_id! {
+    /// Names one disclosure.
+    DisclosureId, 8
+}
+
 /// What was done to a scope.
 ///
 /// Acts that undo each other carry a `turn`, which rises for each scope, so that a repair can take
@@ -46,6 +51,13 @@ pub enum Act {
     Defer { turn: u64, not_before: Timestamp, root: ScopeId },
     /// The deferred erasure is cancelled.
     Cancel { turn: u64 },
+    /// A package of the scope's data is given to `recipient`.
+    Disclose { id: DisclosureId, recipient: String, is_sealed: bool },
+    /// Erasures wait for the copy called `name`. With a `store`, it is a forwarded store at that
+    /// location. The decision's scope is a random id that stands for the name.
+    Register { turn: u64, name: String, store: Option<String> },
+    /// They no longer do.
+    Retire { turn: u64, name: String },
     /// Someone of another tenant is about to work in this one. The actor and the reason say who and why.
     Access { from: String },
     /// This object of the archive was written, read back and found equal.
@@ -83,6 +95,9 @@ impl Act {
             Self::Close { .. } => "close",
             Self::Defer { .. } => "defer",
             Self::Cancel { .. } => "cancel",
+            Self::Disclose { .. } => "disclose",
+            Self::Register { .. } => "register",
+            Self::Retire { .. } => "retire",
             Self::Access { .. } => "access",
             Self::Archive { .. } => "archive",
             Self::Remove { .. } => "remove",

@@ -1,5 +1,7 @@
 //! What each decision does to the rows. A repair may bring them in any order.
 
+use crate::copies::CopyRow;
+use crate::disclosures::disclosure_key;
 use crate::holds::HoldRow;
 use crate::rows::{self, ScopeRow, ScopeState, TenantRow, name_key, scope_key, tag};
 use crate::{Act, Decision, Error};
@@ -24,6 +26,8 @@ impl Decision {
             Act::Link { with, .. } => {
                 vec![scope_key(*with), edge_key(tag::CHILD, *with, self.scope)]
             }
+            Act::Disclose { id, .. } => vec![disclosure_key(self.scope, *id)],
+            Act::Register { name, .. } | Act::Retire { name, .. } => vec![CopyRow::key(name)],
             _ => Vec::new(),
         };
         [vec![scope_key(self.scope)], others].concat()
@@ -31,6 +35,10 @@ impl Decision {
 
     /// Whether the rows already show it.
     pub(crate) fn is_in<'a>(&self, get: impl Fn(&Key) -> Option<&'a [u8]>) -> Result<bool, Error> {
+        if let Act::Register { turn, name, .. } | Act::Retire { turn, name } = &self.act {
+            return Ok(CopyRow::decode(get(&CopyRow::key(name)))?
+                .is_some_and(|it| it.has(&self.act, *turn)));
+        }
         let Some(state) = ScopeState::decode(get(&scope_key(self.scope)))? else {
             return Ok(false);
         };
@@ -44,10 +52,8 @@ impl Decision {
             Act::Link { with, .. } => get(&edge_key(tag::CHILD, with, self.scope)).is_some(),
             Act::Open { turn, .. } | Act::Close { turn, .. } => turn <= state.phase_turn,
             Act::Defer { turn, .. } | Act::Cancel { turn } => turn <= state.request_turn,
-            Act::Access { .. }
-            | Act::Archive { .. }
-            | Act::Remove { .. }
-            | Act::Rehydrate { .. } => true,
+            Act::Disclose { id, .. } => get(&disclosure_key(self.scope, id)).is_some(),
+            _ => true,
         })
     }
 
@@ -55,6 +61,9 @@ impl Decision {
     pub(crate) fn apply(&self, txn: &mut Txn, seq: u64) -> Result<(), Error> {
         if self.act.is_bookkeeping() {
             return Ok(());
+        }
+        if let Act::Register { turn, name, .. } | Act::Retire { turn, name } = &self.act {
+            return CopyRow::apply(txn, self, (name, *turn), seq);
         }
         if self.act != Act::Erase {
             TenantRow::end_survey(txn)?;
@@ -94,6 +103,7 @@ impl Decision {
                     TenantRow::change_guards(txn, 0)?;
                 }
             }
+            Act::Disclose { id, .. } => txn.put(disclosure_key(self.scope, id), row::encode(&seq)),
             Act::Open { turn, since } | Act::Close { turn, since } if turn > state.phase_turn => {
                 state.phase_turn = turn;
                 state.is_archived &= matches!(self.act, Act::Close { .. });

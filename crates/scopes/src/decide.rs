@@ -179,22 +179,28 @@ impl Scopes {
 
     /// The erasures that have no receipt yet, oldest first.
     pub async fn owed(&self) -> Result<Vec<LedgerEntry>, Error> {
-        self.listed_entries(tag::OWED).await
+        self.ledger_entries(&self.owed_numbers().await?).await
+    }
+
+    /// Their numbers in the ledger.
+    pub async fn owed_numbers(&self) -> Result<Vec<u64>, Error> {
+        self.listed(&[tag::OWED]).await
     }
 
     /// The erasures that are deferred, oldest first.
     pub async fn deferred(&self) -> Result<Vec<LedgerEntry>, Error> {
-        self.listed_entries(tag::DEFERRED).await
+        self.ledger_entries(&self.listed(&[tag::DEFERRED]).await?).await
     }
 
-    async fn listed_entries(&self, tag: u8) -> Result<Vec<LedgerEntry>, Error> {
-        let (mut range, mut seqs) = (KeyRange::prefix(&[tag]), Vec::new());
+    /// The numbers in the ledger that the rows under `prefix` hold, in ascending order.
+    pub(crate) async fn listed(&self, prefix: &[u8]) -> Result<Vec<u64>, Error> {
+        let (mut range, mut seqs) = (KeyRange::prefix(prefix), Vec::new());
         while let rows @ [_, ..] = &self.view().next_page(&mut range).await?[..] {
             for listed in rows {
-                seqs.push(row::decode("a pending erasure's row", &listed.value)?);
+                seqs.push(row::decode("a row that points into the ledger", &listed.value)?);
             }
         }
         seqs.sort_unstable();
-        self.ledger_entries(&seqs).await
+        Ok(seqs)
     }
 }

@@ -6,7 +6,7 @@
 use crate::anchor::{Anchor, AnchorEntry, Claim};
 use crate::rows::{self, TENANT_KEY, TenantRow, tag};
 use crate::scopes::signing_key;
-use crate::{Error, PublicKey, Scopes};
+use crate::{Error, PublicKey, Scopes, StoreFinder};
 use shredlog_envelope::random_bytes;
 use shredlog_fence::KeyService;
 use shredlog_journal::{Journal, Sensitivity};
@@ -16,6 +16,7 @@ use shredlog_store::{Bytes, Committer, Key, KeyRange, Objects, Resend, Store, ro
 use shredlog_tenancy::{Clock, SystemClock, TenantId, TenantName};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// What holds for every tenant of a deployment, in this process.
 #[derive(Clone, Debug)]
@@ -31,6 +32,10 @@ pub struct Settings {
     pub receipts: Option<PathBuf>,
     /// Where archived records are.
     pub archive: Option<Arc<dyn Objects>>,
+    /// Opens forwarded stores, so that erasures reach them.
+    pub stores: Option<Arc<dyn StoreFinder>>,
+    /// How long an erasure waits for derived copies before it is reported as incomplete.
+    pub copy_wait: Duration,
     /// The keys serve one store alone, as a key folder does. A second store is then not created
     /// beside them, since that is what a mistyped or unmounted data path looks like.
     pub dedicated_keys: bool,
@@ -44,6 +49,8 @@ impl Default for Settings {
             retention: Policy::default(),
             receipts: None,
             archive: None,
+            stores: None,
+            copy_wait: Duration::from_secs(10),
             dedicated_keys: false,
         }
     }
@@ -105,7 +112,8 @@ impl Deployment {
     pub async fn open_tenant(&self, name: &TenantName) -> Result<Scopes, Error> {
         let (journal, tenant) = tenant_journal(self.store.clone(), name).await?;
         let journal = journal.with_clock(self.settings.clock.clone());
-        Scopes::open(name.clone(), journal, tenant, &self.keys, self.settings.clone()).await
+        Scopes::open(name.clone(), journal, tenant, (self.id, &self.keys), self.settings.clone())
+            .await
     }
 
     /// Opens a tenant, after creating it if there is none. Racing calls create one.

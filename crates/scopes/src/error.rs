@@ -109,6 +109,11 @@ pub enum Error {
          acts that it lacks. It can be read, and takes writes once it is reconciled"
     )]
     NotReconciled,
+    /// The data is a forwarded copy.
+    #[error(
+        "this store is a forwarded copy, which can only be read; change the home store instead"
+    )]
+    Forwarded,
 
     /// An erasure was decided and cannot be undone, but some of it is still owed.
     #[error("the erasure is recorded but not complete, and must be run again: {}", List(.0))]
@@ -213,6 +218,7 @@ impl Error {
             | Self::AliasTaken { .. }
             | Self::CaseVariants { .. }
             | Self::Refused(_)
+            | Self::Forwarded
             | Self::NotReconciled => ErrorKind::Refused,
             Self::Incomplete(_) => ErrorKind::Incomplete,
             Self::KeyMissing { .. }
@@ -297,8 +303,10 @@ impl From<Refusal> for Error {
 pub struct Owing {
     /// The erased scope's pseudonym.
     pub scope: ScopeId,
-    /// The ring that has not acknowledged, or `None` if the data or the register failed.
+    /// The ring that has not acknowledged, if it is one.
     pub ring: Option<String>,
+    /// The copy that has not, if it is one. With neither, the data or the register failed.
+    pub copy: Option<String>,
     /// Why.
     pub cause: String,
 }
@@ -306,29 +314,35 @@ pub struct Owing {
 impl Owing {
     /// Something that `scope`'s erasure waits for.
     pub fn new(scope: ScopeId, ring: Option<String>, cause: impl fmt::Display) -> Self {
-        Self { scope, ring, cause: cause.to_string() }
+        Self { scope, ring, copy: None, cause: cause.to_string() }
+    }
+
+    /// A copy that it waits for.
+    pub fn of_copy(scope: ScopeId, name: &str, cause: impl fmt::Display) -> Self {
+        Self { copy: Some(name.into()), ..Self::new(scope, None, cause) }
     }
 }
 
 impl fmt::Display for Owing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.ring {
-            Some(ring) => write!(f, "ring {ring:?} has not acknowledged ({})", self.cause),
-            None => f.write_str(&self.cause),
+        match (&self.ring, &self.copy) {
+            (Some(ring), _) => write!(f, "ring {ring:?} has not acknowledged ({})", self.cause),
+            (_, Some(copy)) => write!(f, "copy {copy:?} has not acknowledged ({})", self.cause),
+            _ => f.write_str(&self.cause),
         }
     }
 }
 
-/// Names each ring once, however many scopes wait for it.
+/// Names each ring and copy once, however many scopes wait for it.
 struct List<'a>(&'a [Owing]);
 
 impl fmt::Display for List<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut named = Vec::new();
         for owing in self.0 {
-            if !named.contains(&&owing.ring) {
+            if !named.contains(&(&owing.ring, &owing.copy)) {
                 write!(f, "{}{owing}", if named.is_empty() { "" } else { "; " })?;
-                named.push(&owing.ring);
+                named.push((&owing.ring, &owing.copy));
             }
         }
         Ok(())

@@ -9,6 +9,16 @@ use shredlog_fence::Destruction;
 use shredlog_keyring::Mark;
 use std::sync::atomic::Ordering::SeqCst;
 
+/// How carrying out some entries went.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Enforced {
+    /// What the rings said, for each entry in order.
+    pub destructions: Vec<Destruction>,
+    /// Each forwarded store's name, and whether it has the fences.
+    pub stores: Vec<(String, Result<(), Error>)>,
+}
+
 impl Scopes {
     /// Each lost race means that another process has made progress.
     pub const MAX_ATTEMPTS: usize = 100;
@@ -21,6 +31,9 @@ impl Scopes {
 
     /// The anchor and the ledger's end, unless the data lacks what the register has seen.
     async fn compare(&self) -> Result<(Versioned<Anchor>, Mark), Error> {
+        if self.0.is_forwarded {
+            return Err(Error::Forwarded);
+        }
         let anchor = self.read_anchor().await?;
         let end = self.ledger_end().await?;
         let agrees = self.ledger_has(anchor.value.seen, end).await?;
@@ -38,9 +51,9 @@ impl Scopes {
         if self.needs_reconciling() { self.check_reconciled().await } else { Ok(()) }
     }
 
-    /// Raises each entry's fence in the register, and only then destroys its keys in every ring.
-    /// It answers for each entry in order, and can be run any number of times.
-    pub async fn enforce(&self, entries: &[LedgerEntry]) -> Result<Vec<Destruction>, Error> {
+    /// Raises each entry's fence in the register, tries every forwarded store, and only then destroys
+    /// its keys in every ring. It can be run any number of times.
+    pub async fn enforce(&self, entries: &[LedgerEntry]) -> Result<Enforced, Error> {
         let furthest = entries.iter().map(|entry| entry.mark().seq).max().unwrap_or(0);
         self.update_anchor(|anchor, end| {
             if anchor.seen.seq < furthest {
@@ -50,12 +63,13 @@ impl Scopes {
         .await?;
         let fenced =
             self.keychain().raise(entries.iter().filter_map(LedgerEntry::raise).collect()).await?;
+        let stores = self.fence_attached(entries).await?;
         let mut destructions = self.keychain().destroy(&fenced).await?.into_iter();
         let answer = |entry: &LedgerEntry| match entry.decision().act.is_bookkeeping() {
             true => Destruction::default(),
             false => destructions.next().expect("one for each raise"),
         };
-        Ok(entries.iter().map(answer).collect())
+        Ok(Enforced { destructions: entries.iter().map(answer).collect(), stores })
     }
 
     async fn update_anchor(&self, change: impl Fn(&mut Anchor, Mark)) -> Result<(), Error> {
@@ -80,7 +94,7 @@ impl Scopes {
     /// Runs before a tenant serves anything. It writes no data, so a backup stays as it is.
     pub(crate) async fn catch_up_to_serve(&self) -> Result<(), Error> {
         match self.replay(&[], Unfinished::RefuseIfReportedComplete).await {
-            Err(Error::NotReconciled) => Ok(()),
+            Err(Error::NotReconciled | Error::Forwarded) => Ok(()),
             result => result,
         }
     }
@@ -103,7 +117,9 @@ impl Scopes {
         while !(is_stuck && policy == Unfinished::Leave)
             && let entries @ [_, ..] = &ledger.next_page().await?[..]
         {
-            for (entry, destruction) in entries.iter().zip(self.enforce(entries).await?) {
+            for (entry, destruction) in
+                entries.iter().zip(self.enforce(entries).await?.destructions)
+            {
                 is_stuck |= !destruction.is_complete();
                 if !is_stuck {
                     done = entry.mark();

@@ -26,6 +26,9 @@ impl Scopes {
     ///
     /// The caller vouches for `known`. It can be run again after a crash at any step.
     pub async fn merge(&self, known: &[Decision]) -> Result<Merged, Error> {
+        if self.0.is_forwarded {
+            return Err(Error::Forwarded);
+        }
         let epoch = u64::from_be_bytes(random_bytes());
         self.update_tenant(move |tenant| tenant.epoch = epoch).await?;
         let mut merged = Merged::default();

@@ -40,6 +40,8 @@ pub mod tag {
     pub const PARTY: u8 = b'O';
     /// A receipt.
     pub const RECEIPT: u8 = b'P';
+    /// In a forwarded store, how far it has come.
+    pub const FORWARDED: u8 = b'R';
     /// A block of a stream's records that holds a scope's fields.
     pub const LINKED_BLOCK: u8 = b'Q';
     /// A scope, or an alias.
@@ -52,6 +54,10 @@ pub mod tag {
     pub const SNAPSHOT: u8 = b'V';
     /// An erasure that has no receipt yet.
     pub const OWED: u8 = b'W';
+    /// A copy that erasures wait for.
+    pub const COPY: u8 = b'Y';
+    /// A disclosure.
+    pub const DISCLOSURE: u8 = b'Z';
 }
 
 /// A row key: a tag, then parts of fixed length.
@@ -100,12 +106,14 @@ pub(crate) struct TenantRow {
     pub(crate) survey: Option<u64>,
     /// Whether the whole tenant's erasure is decided.
     pub(crate) is_erased: bool,
+    /// In a forwarded store, the id of the copy that it is.
+    pub(crate) forwarded_as: Option<ScopeId>,
 }
 
 impl TenantRow {
     pub(crate) fn new(id: TenantId, public_key: PublicKey) -> Self {
-        let (epoch, ceiling, holds, guards, survey, is_erased) = Default::default();
-        Self { id, public_key, epoch, ceiling, holds, guards, survey, is_erased }
+        let (epoch, ceiling, holds, guards, survey, is_erased, forwarded_as) = Default::default();
+        Self { id, public_key, epoch, ceiling, holds, guards, survey, is_erased, forwarded_as }
     }
 
     pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Self, Error> {

@@ -1,7 +1,8 @@
 use crate::anchor::AnchorEntry;
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, scope_key};
-use crate::{Error, PublicKey, Settings, Shelf, Signed, Statement};
+use crate::{Attached, Error, PublicKey, Settings, Shelf, Signed, Statement};
 use ed25519_dalek::SigningKey;
+use foldhash::HashMap;
 use shredlog_envelope::NamingKey;
 use shredlog_fence::{KeyService, Keychain};
 use shredlog_journal::{Journal, Sensitivity};
@@ -27,6 +28,13 @@ pub(crate) struct Shared {
     pub(crate) epoch: AtomicU64,
     /// The register has seen a ledger entry that this data lacks.
     pub(crate) diverged: AtomicBool,
+    /// This data is a forwarded copy. It always counts as diverged, so its reads ask the register.
+    pub(crate) is_forwarded: bool,
+    pub(crate) deployment: TenantId,
+    /// The forwarded stores that are open, by their copies' ids, each with its location.
+    pub(crate) attached: tokio::sync::Mutex<HashMap<ScopeId, (String, Attached)>>,
+    /// When an erasure last gave up waiting for a copy.
+    pub(crate) gave_up: std::sync::Mutex<Option<tokio::time::Instant>>,
 }
 
 /// A scope or an alias, with its pseudonym.
@@ -96,7 +104,7 @@ impl Scopes {
         name: TenantName,
         journal: Journal,
         tenant: TenantRow,
-        keys: &KeyService,
+        (deployment, keys): (TenantId, &KeyService),
         settings: Settings,
     ) -> Result<Self, Error> {
         let keychain = keys.open(tenant.id).await?;
@@ -109,7 +117,11 @@ impl Scopes {
             archive: settings.archive.clone().map(Shelf::of_archive),
             settings,
             epoch: tenant.epoch.into(),
-            diverged: false.into(),
+            diverged: tenant.forwarded_as.is_some().into(),
+            is_forwarded: tenant.forwarded_as.is_some(),
+            deployment,
+            attached: Default::default(),
+            gave_up: Default::default(),
         }));
         if scopes.public_key() != tenant.public_key {
             return Err(Error::WrongKeys("the data names another signing key".into()));

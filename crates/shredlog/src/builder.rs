@@ -1,4 +1,5 @@
 use crate::adapter::{self, Adapter, Backend};
+use crate::copies::Finder;
 use crate::folder;
 use crate::location::{Given, Location, check_apart};
 use crate::{CacheLimits, Clock, Error, Keyless, Policy, Sensitivity, Shredlog};
@@ -8,6 +9,7 @@ use shredlog_store::{Objects, Store, StoreObjects};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Says where the data and the keys are. Neither has a default, and the order of calls is free.
 #[derive(Clone)]
@@ -18,6 +20,7 @@ pub struct Builder {
     pub(crate) root: Option<Given>,
     pub(crate) objects: Option<Given>,
     pub(crate) archive: Option<Given>,
+    pub(crate) attached: Vec<(String, Given)>,
     pub(crate) rings: Vec<(String, Arc<dyn KeyRing>)>,
     pub(crate) adapters: Vec<Arc<dyn Adapter>>,
     pub(crate) is_exclusive: bool,
@@ -37,6 +40,7 @@ impl Builder {
             root: None,
             objects: None,
             archive: None,
+            attached: Vec::new(),
             rings: Vec::new(),
             adapters: adapter::built_in(),
             is_exclusive: false,
@@ -98,6 +102,26 @@ impl Builder {
     /// registered for good: no erasure is complete without it, in any process.
     pub fn also_ring(mut self, name: impl Into<String>, ring: Arc<dyn KeyRing>) -> Self {
         self.rings.push((name.into(), ring));
+        self
+    }
+
+    /// Reaches the [forwarded store](crate::copies::Copies::attach) called `name` here, in place of the
+    /// location that it was attached at.
+    pub fn attached(mut self, name: impl Into<String>, location: impl AsRef<Path>) -> Self {
+        self.attached.push((name.into(), Given::Text(location.as_ref().into())));
+        self
+    }
+
+    /// Like [`attached`](Self::attached), for a store that is already open.
+    pub fn attached_in(mut self, name: impl Into<String>, store: Arc<dyn Store>) -> Self {
+        self.attached.push((name.into(), Given::Opened(Backend::Store(store))));
+        self
+    }
+
+    /// How long an erasure waits for derived copies before it is reported as incomplete. The default
+    /// is 10 seconds.
+    pub fn copy_wait(mut self, limit: Duration) -> Self {
+        self.settings.copy_wait = limit;
         self
     }
 
@@ -186,12 +210,14 @@ impl Builder {
             settings.archive =
                 Some(open_objects(&archive.locate(&self.adapters)?, may_create).await?);
         }
+        let finder = Arc::new(Finder(Self { is_exclusive: false, ..self.clone() }));
+        settings.stores = Some(finder.clone());
         settings.dedicated_keys = matches!(keys, Location::Path(_));
         let deployment = match may_create {
             true => Deployment::open_or_create(store, service, settings).await?,
             false => Deployment::open(store, service, settings).await?,
         };
-        Ok(Shredlog::new(deployment, objects, may_create))
+        Ok(Shredlog::new(deployment, objects, finder, may_create))
     }
 
     pub(crate) async fn check_keys_apart(&self) -> Result<(), Error> {

@@ -37,6 +37,7 @@ pub mod adapter;
 pub mod audit;
 pub mod backup;
 mod builder;
+pub mod copies;
 mod folder;
 pub mod keys;
 mod location;

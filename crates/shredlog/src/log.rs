@@ -1,3 +1,4 @@
+use crate::copies::Finder;
 use crate::{Actor, Builder, Error, PublicKey, Receipt, Tenant, TenantName, Verification};
 use shredlog_scopes::{Deployment, open_journal};
 use shredlog_store::{Objects, Store};
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub struct Shredlog {
     pub(crate) deployment: Deployment,
     pub(crate) objects: Arc<dyn Objects>,
+    finder: Arc<Finder>,
     creates_tenants: bool,
     /// Handles to one tenant share its group commit.
     tenants: Arc<Mutex<HashMap<TenantName, Tenant>>>,
@@ -23,9 +25,10 @@ impl Shredlog {
     pub(crate) fn new(
         deployment: Deployment,
         objects: Arc<dyn Objects>,
+        finder: Arc<Finder>,
         creates_tenants: bool,
     ) -> Self {
-        Self { deployment, objects, creates_tenants, tenants: Arc::default() }
+        Self { deployment, objects, finder, creates_tenants, tenants: Arc::default() }
     }
 
     /// A tenant. After [`Builder::open_or_create`], one that does not exist is created. One that was
@@ -49,7 +52,11 @@ impl Shredlog {
             false => self.deployment.open_tenant(&name).await?,
         };
         shredlog_erasure::check_open(&scopes).await?;
-        Ok(self.opened().entry(name).or_insert(Tenant::new(scopes, self.objects.clone())).clone())
+        Ok(self
+            .opened()
+            .entry(name)
+            .or_insert(Tenant::new(scopes, self.objects.clone(), self.finder.clone()))
+            .clone())
     }
 
     /// Every tenant's name, erased ones included.
@@ -82,10 +89,14 @@ impl Shredlog {
         shredlog_erasure::finish_tenant(&tenant.scopes, &tenant.blobs()).await
     }
 
-    async fn to_erase(&self, name: &str) -> Result<Tenant, Error> {
+    pub(crate) async fn to_erase(&self, name: &str) -> Result<Tenant, Error> {
         let name = TenantName::new(name)?;
         self.opened().remove(&name);
-        Ok(Tenant::new(self.deployment.open_tenant(&name).await?, self.objects.clone()))
+        Ok(Tenant::new(
+            self.deployment.open_tenant(&name).await?,
+            self.objects.clone(),
+            self.finder.clone(),
+        ))
     }
 
     /// Gives the space that was [reclaimed](Tenant::reclaim) back to the file system. Until then the

@@ -1,3 +1,4 @@
+use crate::copies::Finder;
 use crate::{
     Actor, Allowed, Archive, BadRow, Batch, Blobs, Columns, Erase, Error, Event, Feed, Hold,
     HoldId, Import, ImportRow, LedgerCursor, LedgerEntry, Payload, PlaceHold, PublicKey, Receipt,
@@ -16,12 +17,13 @@ use std::time::Duration;
 pub struct Tenant {
     pub(crate) scopes: Scopes,
     blobs: Blobs,
+    pub(crate) finder: Arc<Finder>,
 }
 
 /// Writing and reading.
 impl Tenant {
-    pub(crate) fn new(scopes: Scopes, objects: Arc<dyn Objects>) -> Self {
-        Self { blobs: Blobs::new(&scopes, objects), scopes }
+    pub(crate) fn new(scopes: Scopes, objects: Arc<dyn Objects>, finder: Arc<Finder>) -> Self {
+        Self { blobs: Blobs::new(&scopes, objects), scopes, finder }
     }
 
     /// A stream of events of one type, sealed under `owner`.
@@ -84,7 +86,7 @@ impl Tenant {
 impl Tenant {
     /// Destroys the scope's keys, so that none of its sealed data opens again, in any copy.
     ///
-    /// `Ok` means that every ring has acknowledged. Erasing again gives the same receipt.
+    /// `Ok` means that every ring and [copy](Self::copies) has acknowledged. Erasing again gives the same receipt.
     pub async fn erase(&self, scope: &Scope, actor: Actor, reason: &str) -> Result<Receipt, Error> {
         Ok(self.erasure([scope.clone()], actor, reason).run().await?.remove(0).receipt)
     }

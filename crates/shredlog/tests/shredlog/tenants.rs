@@ -148,7 +148,7 @@ async fn era_7_a_cascade_of_any_size_goes_before_its_root() -> Tested {
     assert!(matches!(erasure.run().await, Err(Error::Held { .. })));
     tenant.release(held, dpo()).await?;
 
-    sandbox.key_faults.fail_next("destroy", Fault::Unavailable);
+    sandbox.key_faults.fail_next("swap", Fault::Unavailable);
     assert_eq!(kind(erasure.run().await), ErrorKind::Incomplete);
     assert_eq!(tenant.deferred_erasures().await?.len(), 1);
     assert_eq!(tenant.read(ADA).await?, ["a1", "a2"]);
