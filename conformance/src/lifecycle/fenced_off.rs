@@ -25,24 +25,28 @@ impl FencedOff {
     pub(super) async fn copy(&self, tenants: &[TenantName]) -> Result<TenantName, BackendError> {
         let copy = Self { store: self.store.clone(), prefix: Namespace::random().name };
         for tenant in tenants.iter().chain([&TenantName::system()]) {
-            let (view, mut batch) = (self.snapshot(tenant).await?, Batch::default());
-            let mut range = KeyRange::prefix(&[]);
-            while let rows @ [_, ..] = &view.next_page(&mut range).await?[..] {
-                let rows = rows.iter().cloned();
-                batch
-                    .writes
-                    .extend(rows.map(|it| Write { key: it.key, change: Change::Put(it.value) }));
-            }
-            while let rest = (batch.feed.len() as u64 + 1..u64::MAX)
-                && let entries = view.feed(&[rest], Direction::Forward, Limit::PAGE).await?
-                && !entries.is_empty()
-            {
-                batch.feed.extend(entries.into_iter().map(|entry| entry.value));
-            }
-            drop(view);
-            copy.commit(tenant, batch).await?;
+            copy.commit(tenant, self.contents(tenant).await?).await?;
         }
         Ok(copy.prefix)
+    }
+
+    /// A batch that would make an empty tenant what this one is.
+    pub(super) async fn contents(&self, tenant: &TenantName) -> Result<Batch, BackendError> {
+        let (view, mut batch) = (self.snapshot(tenant).await?, Batch::default());
+        let mut range = KeyRange::prefix(&[]);
+        while let rows @ [_, ..] = &view.next_page(&mut range).await?[..] {
+            let rows = rows.iter().cloned();
+            batch
+                .writes
+                .extend(rows.map(|it| Write { key: it.key, change: Change::Put(it.value) }));
+        }
+        while let rest = (batch.feed.len() as u64 + 1..u64::MAX)
+            && let entries = view.feed(&[rest], Direction::Forward, Limit::PAGE).await?
+            && !entries.is_empty()
+        {
+            batch.feed.extend(entries.into_iter().map(|entry| entry.value));
+        }
+        Ok(batch)
     }
 }
 

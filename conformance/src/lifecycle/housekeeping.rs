@@ -13,7 +13,7 @@ pub(super) const CASES: &[Case<Stack>] = cases! {
 };
 
 #[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-struct Joined(Vec<u8>);
+pub(super) struct Joined(pub(super) Vec<u8>);
 
 impl Fold for Joined {
     type Event = Payload;

@@ -8,11 +8,13 @@ use crate::context::{Context, Handle, Interface};
 use crate::steps::Steps;
 use shredlog::Shredlog;
 use shredlog_keyring::{KeyRing, Register};
-use shredlog_store::{Direction, FeedEntry, Limit, Store, StoreObjects};
-use shredlog_tenancy::TenantName;
+use shredlog_store::{Batch, Direction, FeedEntry, Limit, Store, StoreObjects};
+use shredlog_tenancy::{TenantId, TenantName};
 use std::sync::Arc;
 
 const TENANT: &str = "main";
+/// The name under which every instance can reach a second store.
+pub(super) const SECOND: &str = "second";
 
 /// A backend with its first handle, which is dropped before its fixture.
 pub(super) struct Opened<T: ?Sized> {
@@ -73,7 +75,16 @@ impl Stack {
     }
 
     pub(super) async fn back_up(&self) -> Checked<Backup> {
-        let (data, tenants) = (self.data(), [tenant()]);
+        self.back_up_with([]).await
+    }
+
+    /// With the blobs of these tenants.
+    pub(super) async fn back_up_with(
+        &self,
+        ids: impl IntoIterator<Item = TenantId>,
+    ) -> Checked<Backup> {
+        let tenants = ids.into_iter().map(TenantName::of_objects).chain([tenant()]);
+        let (data, tenants) = (self.data(), Vec::from_iter(tenants));
         Ok(Backup(self.steps.call("back up the data", data.copy(&tenants)).await?))
     }
 
@@ -100,6 +111,32 @@ impl Stack {
         Ok(view.feed(&[all], Direction::Forward, Limit::items(count)).await?)
     }
 
+    /// An instance on the second store.
+    pub(super) async fn forwarded(&self) -> Checked<Instance> {
+        self.over("the second store", self.second().prefix).await
+    }
+
+    /// Every byte that the store has of the data, its objects, the second store and `backup`.
+    pub(super) async fn dump(&self, tenant: TenantId, backup: &Backup) -> Checked<Vec<u8>> {
+        let (mut bytes, backup) =
+            (Vec::new(), FencedOff { prefix: backup.0.clone(), ..self.data() });
+        for store in [self.data(), self.second(), backup] {
+            for name in [self::tenant(), TenantName::of_objects(tenant), TenantName::system()] {
+                let Batch { writes, feed, .. } = store.contents(&name).await?;
+                let rows = writes
+                    .into_iter()
+                    .flat_map(|it| [it.change.value_at(0).unwrap_or_default(), it.key]);
+                bytes.extend(rows.chain(feed).flatten());
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn second(&self) -> FencedOff {
+        let prefix = TenantName::new(&format!("{}-2", self.data().prefix)).expect("it is short");
+        FencedOff { prefix, ..self.data() }
+    }
+
     fn data(&self) -> FencedOff {
         let Handle { backend, tenant, .. } = &self.store.first;
         FencedOff { store: backend.clone(), prefix: tenant.name.clone() }
@@ -120,7 +157,7 @@ impl Stack {
         self.steps.note(format_args!("{label}: open"));
         let archive = Arc::new(StoreObjects::new(Arc::new(self.data())));
         let builder = Shredlog::builder().store(Arc::new(data)).ring_and_register(ring, register);
-        let builder = builder.archive_in(archive);
+        let builder = builder.archive_in(archive).attached_in(SECOND, Arc::new(self.second()));
         Instance::new(label, builder.open_or_create().await?, TENANT, self.steps.clone()).await
     }
 }

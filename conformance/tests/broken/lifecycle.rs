@@ -30,7 +30,7 @@ pub(crate) const PROOFS: Proofs<Flaw> = &[
         Store(store::Flaw::IgnoresRewrites),
         &["lifecycle.archive", "lifecycle.compact", "lifecycle.reclaim"],
     ),
-    (Store(store::Flaw::CachesViews), &["lifecycle.erase.warm"]),
+    (Store(store::Flaw::CachesViews), &["lifecycle.erase.warm", "lifecycle.erase.everywhere"]),
     (Ring(ring::Flaw::IgnoresTheRevision), &["lifecycle.allow"]),
 ];
 

@@ -3,7 +3,7 @@
 use crate::output::{self, Output};
 use crate::settings::{GlobalFlags, Settings};
 use crate::{Failure, Result};
-use shredlog::{Actor, Builder, Error, ErrorKind, Policy, Receipt, Shredlog, Tenant};
+use shredlog::{Actor, Builder, Error, ErrorKind, Period, Policy, Receipt, Shredlog, Tenant};
 use std::path::PathBuf;
 
 pub(crate) struct Context {
@@ -13,6 +13,8 @@ pub(crate) struct Context {
     pub(crate) adapters: Builder,
     /// A folder for the receipts of this command alone.
     pub(crate) more_receipts: Option<PathBuf>,
+    /// How long this command's erasures wait for derived copies.
+    pub(crate) copy_wait: Option<Period>,
     is_confirmed: bool,
     opened: Option<Shredlog>,
 }
@@ -37,6 +39,7 @@ impl Context {
             out,
             adapters,
             more_receipts: None,
+            copy_wait: None,
             is_confirmed,
             opened: None,
         })
@@ -83,6 +86,8 @@ impl Context {
         let builder = self.settings.root.iter().fold(builder, Builder::root);
         let builder = self.settings.objects.iter().fold(builder, Builder::objects);
         let builder = self.settings.archive.iter().fold(builder, Builder::archive);
+        let builder =
+            self.copy_wait.map(Period::at_least).into_iter().fold(builder, Builder::copy_wait);
         let builder = self.settings.receipts.iter().fold(builder, Builder::receipts);
         let policy = Policy::new(self.settings.retention.clone()).map_err(Failure::usage)?;
         let builder = builder.retention(

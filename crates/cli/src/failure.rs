@@ -78,6 +78,9 @@ impl<E: Into<Error>> From<E> for Failure {
         let error = error.into();
         let advice = match &error {
             Error::NotReconciled => Some("To make this the live data, run `shredlog reconcile`."),
+            Error::Incomplete(owing) if owing.iter().any(|it| it.copy.is_some()) => Some(
+                "Let the copy catch up, or retire it (see `copy list`). Then run `shredlog erasure run`.",
+            ),
             Error::Incomplete(_) => Some("Remove the cause, and run `shredlog erasure run`."),
             Error::CaseVariants { .. } => Some(
                 "`scope list` shows the names. To erase or hold, say `--case-variants include` or `ignore`.",

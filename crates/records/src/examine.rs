@@ -17,7 +17,7 @@ impl Examiner {
     /// Answers for the first of `page`, and for as many after it as are worth fetching at once.
     pub async fn open(&mut self, scopes: &Scopes, page: &[Stored]) -> Result<Vec<Examined>, Error> {
         let tools = (&mut scopes.opener(), &mut self.0);
-        let reads = body::open_page(scopes, tools, page.iter().collect()).await?;
+        let reads = body::open_page(scopes, tools, page.iter().collect(), None).await?;
         Ok(page.iter().zip(reads).map(|(stored, read)| describe(stored, read)).collect())
     }
 }

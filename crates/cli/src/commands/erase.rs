@@ -24,6 +24,9 @@ pub(crate) struct Erase {
     /// Write each signed receipt to a file in this folder
     #[arg(long, value_name = "DIR")]
     receipts: Option<String>,
+    /// How long to wait for derived copies to acknowledge [default: 10s]
+    #[arg(long, value_name = "DURATION")]
+    wait: Option<Period>,
     #[command(flatten)]
     list: RequestList,
 }
@@ -67,6 +70,7 @@ impl How {
 impl Erase {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
         context.more_receipts = self.receipts.map(PathBuf::from);
+        context.copy_wait = self.wait;
         if self.list.is_given() {
             return self.list.run(&self.how, context).await;
         }
@@ -201,6 +205,9 @@ fn describe(target: &Target, labels: &Labels) -> String {
 
 fn print_plan(plan: &Plan, labels: &Labels, out: &mut Output) -> Result<()> {
     for target in &plan.targets {
+        let disclosures = plan.disclosures.iter().filter(|(scope, _)| *scope == target.id);
+        let remains =
+            [target.remains(), disclosures.map(|(_, it)| it.fate(target.id)).collect()].concat();
         let forks = plan.forks.iter().filter(|(owner, _)| *owner == target.id);
         let name = |fork: &StreamInfo| {
             fork.name.as_ref().map_or(fork.id.to_string(), |it| it.as_str().into())
@@ -222,9 +229,10 @@ fn print_plan(plan: &Plan, labels: &Labels, out: &mut Output) -> Result<()> {
             "more_scopes": target.more(),
             "aliases": target.aliases(),
             "rings": plan.rings,
-            "remains": target.remains(),
+            "copies": plan.copies,
+            "remains": remains,
         });
-        let remains = target.remains().join("\n    ");
+        let remains = remains.join("\n    ");
         let forks: String =
             forks.iter().map(|it| format!("\n  With its fork {}", output::escape(it))).collect();
         out.result(
@@ -233,6 +241,9 @@ fn print_plan(plan: &Plan, labels: &Labels, out: &mut Output) -> Result<()> {
         )?;
     }
     out.flush()?;
+    if !plan.copies.is_empty() {
+        output::note(format_args!("It would wait for these copies: {}.", plan.copies.join(", ")));
+    }
     output::note("This was a dry run, and nothing was changed.");
     Ok(())
 }

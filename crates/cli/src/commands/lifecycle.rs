@@ -6,8 +6,8 @@ use crate::output::{self, Output, Table, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
 use shredlog::{
-    Act, Decision, Error, LedgerEntry, Owing, Receipt, Reconciled, Scope, ScopeId, Settled, Tenant,
-    Timestamp,
+    Act, Decision, Error, LedgerEntry, Owing, Period, Receipt, Reconciled, Scope, ScopeId, Settled,
+    Tenant, Timestamp,
 };
 use std::path::PathBuf;
 
@@ -16,7 +16,11 @@ pub(crate) enum Erasure {
     /// List the erasures that are decided and not finished, and those that are deferred
     List,
     /// Finish what is owed, and run what was deferred and has become free
-    Run,
+    Run {
+        /// How long to wait for derived copies to acknowledge [default: 10s]
+        #[arg(long, value_name = "DURATION")]
+        wait: Option<Period>,
+    },
     /// Cancel a deferred erasure
     Cancel {
         /// The scope or an alias, as kind:name
@@ -26,9 +30,12 @@ pub(crate) enum Erasure {
 
 impl Erasure {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
+        if let Self::Run { wait } = self {
+            context.copy_wait = wait;
+        }
         let tenant = match context.tenant().await {
             Err(Failure::Library(Error::Incomplete(owing), _))
-                if matches!(self, Self::Run)
+                if matches!(self, Self::Run { .. })
                     && owing.iter().all(|it| it.scope == ScopeId::TENANT) =>
             {
                 let finished =
@@ -39,7 +46,7 @@ impl Erasure {
         };
         match self {
             Self::List => list_pending(&tenant, &mut context.out).await,
-            Self::Run => run_pending(&tenant, &mut context.out).await,
+            Self::Run { .. } => run_pending(&tenant, &mut context.out).await,
             Self::Cancel { scope } => {
                 tenant.cancel_erasure(&scope, context.actor()?).await?;
                 context.out.result(&json!({ "cancelled": true }), "The erasure is cancelled.")

@@ -5,6 +5,7 @@ mod archive;
 mod audit;
 mod backup;
 mod blob;
+mod copy;
 mod erase;
 mod hold;
 mod import;
@@ -18,6 +19,7 @@ mod retention;
 mod scope;
 mod serve;
 mod state;
+mod subject;
 mod tenant;
 
 use crate::{Context, Result};
@@ -53,6 +55,18 @@ pub(crate) enum Command {
     Archive(archive::Archive),
     /// Delete the ciphertext of all that is erased. The chain still verifies
     Reclaim(archive::Reclaim),
+    /// Report on one person's data, or export it as files
+    #[command(subcommand)]
+    Subject(subject::Subject),
+    /// Give a scope's data to someone as a package, on the record
+    Disclose(subject::Disclose),
+    /// Write the files of a sealed package to a folder
+    Unpack(subject::Unpack),
+    /// Register, feed and retire the copies that erasures wait for
+    #[command(subcommand)]
+    Copy(copy::Copies),
+    /// Copy the feed into a second store, which erasures then reach too
+    Forward(copy::Forward),
     /// Create, list, show and erase tenants
     #[command(subcommand)]
     Tenant(tenant::Tenants),
@@ -98,6 +112,11 @@ impl Command {
             Self::Archive(command) => command.run(context).await,
             Self::Reclaim(command) => command.run(context).await,
             Self::Tenant(command) => command.run(context).await,
+            Self::Subject(command) => command.run(context).await,
+            Self::Disclose(command) => command.run(context).await,
+            Self::Unpack(command) => command.run(context).await,
+            Self::Copy(command) => command.run(context).await,
+            Self::Forward(command) => command.run(context).await,
             Self::Receipt(command) => command.run(context).await,
             Self::Reconcile(command) => command.run(context).await,
             Self::Scope(command) => command.run(context).await,

@@ -102,27 +102,33 @@ impl Read {
 
     fn print(&self, record: Record<Personal<Payload>>, out: &mut Output) -> Result<()> {
         out.check_is_read()?;
-        let line = match &record.data {
-            Personal::Present(payload) => as_line(payload, out.is_terminal),
-            Personal::Erased(tombstone) => tombstone.placeholder().into(),
-        };
-        if !self.meta {
-            return out.line(line.as_bytes());
+        match self.meta {
+            true => out.line(described(&record, out).to_string().as_bytes()),
+            false => out.line(line(&record, out).as_bytes()),
         }
-        let described = json!({
-            "position": record.position,
-            "seq": record.seq,
-            "time": record.time,
-            "type": record.type_name,
-            "sensitivity": record.sensitivity,
-            "scope": record.owner,
-            "stream": record.stream.to_string(),
-            "parties": record.parties,
-            "erased": record.data.is_erased(),
-            "payload": line,
-        });
-        out.line(described.to_string().as_bytes())
     }
+}
+
+fn line<'a>(record: &'a Record<Personal<Payload>>, out: &Output) -> Cow<'a, str> {
+    match &record.data {
+        Personal::Present(payload) => as_line(payload, out.is_terminal),
+        Personal::Erased(tombstone) => tombstone.placeholder().into(),
+    }
+}
+
+pub(super) fn described(record: &Record<Personal<Payload>>, out: &Output) -> serde_json::Value {
+    json!({
+        "position": record.position,
+        "seq": record.seq,
+        "time": record.time,
+        "type": record.type_name,
+        "sensitivity": record.sensitivity,
+        "scope": record.owner,
+        "stream": record.stream.to_string(),
+        "parties": record.parties,
+        "erased": record.data.is_erased(),
+        "payload": line(record, out),
+    })
 }
 
 /// The payload if it is one line of text, and otherwise its bytes in JSON. JSON text may hold the

@@ -3,7 +3,7 @@ use crate::output::{self, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
 use shredlog::{Error, Fate, Kind, Period, Policy, Retained, RetentionReport, Rule, Since};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 /// How many scopes of each fate are named. All are counted.
@@ -83,10 +83,17 @@ impl Rules {
 struct Seen {
     named: BTreeMap<&'static str, Vec<Retained>>,
     upcoming_by_month: BTreeMap<String, u64>,
+    /// What becomes of each. They are few, since a person makes each one.
+    disclosures: BTreeSet<String>,
 }
 
 impl Seen {
     fn note(&mut self, scope: Retained) {
+        let own = scope
+            .disclosures
+            .iter()
+            .filter(|it| it.scope == scope.scope || !matches!(scope.fate, Fate::With(_)));
+        self.disclosures.extend(own.map(|it| it.fate(scope.scope)));
         let fate = match &scope.fate {
             Fate::Upcoming(at) => {
                 return *self
@@ -130,6 +137,7 @@ impl Seen {
                 (total > NAMED as u64).then(|| format!("  and {} more", total - NAMED as u64)),
             );
         }
+        lines.extend(self.disclosures.iter().cloned());
         let upcoming = self.upcoming_by_month.iter();
         lines.extend(
             upcoming.map(|(month, total)| format!("{} due in {month}", count(*total, "scope"))),
@@ -194,6 +202,7 @@ impl Retention {
         let mut result = json!(report);
         result[key] = deferred.into();
         result["upcoming_by_month"] = json!(seen.upcoming_by_month);
+        result["disclosures"] = json!(seen.disclosures);
         result["not_erasable"] = json!(RetentionReport::NOT_ERASABLE);
         context.out.result(&result, lines.join("\n"))?;
         if owing.is_empty() { Ok(()) } else { Err(Error::Incomplete(owing).into()) }

@@ -4,6 +4,7 @@ mod audit;
 mod backup;
 mod blobs;
 mod commands;
+mod copies;
 mod faults;
 mod import;
 mod keys;
