@@ -21,7 +21,7 @@ fn out_1_an_indexer_in_another_language() {
         "shredlog copy list",
         "shredlog copy read search",
         "shredlog copy ack search 3",
-        "shredlog erasure run --json | grep -o '\"copies\":[^]]*]' | head -n 1",
+        "shredlog erasure run --json 2>/dev/null | grep -o '\"copies\":[^]]*]' | head -n 1",
         "shredlog copy retire search --reason 'switched off' --yes",
         "shredlog erase subject:ada --reason asked --yes | tail -n 1",
     ]));
@@ -38,7 +38,7 @@ fn out_2_a_second_folder_is_reached_also_after_it_was_away() {
         "shredlog read subject:ada --data d2",
         "echo x | shredlog append subject:ada --data d2",
         "mv d2 away; shredlog erase subject:ada --reason asked --yes",
-        "mv away d2; shredlog erasure run | head -n 1",
+        "mv away d2; shredlog erasure run 2>/dev/null | head -n 1",
         "shredlog read subject:ada --data d2",
         "shredlog forward second",
     ]));
@@ -53,7 +53,7 @@ fn out_3_to_5_an_access_request_and_a_court_order() {
     snapshot!(shell.transcript(&[
         "shredlog subject export subject:ada --out ada",
         "find ada -type f | sort; cat ada/records/*; stat -c %a ada",
-        "shredlog subject export subject:bob --out bob --json | grep -o '\"fields\":1'; cat bob/fields/*",
+        "shredlog subject export subject:bob --out bob --json 2>/dev/null | grep -o '\"fields\":1'; cat bob/fields/*",
         "shredlog subject export subject:bob --out bob",
         "shredlog disclose subject:ada --to 'District Court' --reason 'order 9' --out court --sealed | head -n 1",
         "shredlog unpack court --out opened",
@@ -61,4 +61,20 @@ fn out_3_to_5_an_access_request_and_a_court_order() {
         "shredlog erase subject:ada --reason asked --yes | tail -n 1",
         "shredlog unpack court --out again",
     ]));
+}
+
+#[test]
+fn out_2_a_folder_is_forwarded_to_postgres_which_one_erasure_then_reaches() {
+    let (server, shell) = (shredlog_test_servers::Postgres::start().unwrap(), Shell::initialised());
+    let (rows, there) = (visits(5000, 7), format!("--data {}", server.url()));
+    shell.write("visits.jsonl", &rows);
+    shell.ok(&format!("{IMPORT} --alias row=row"));
+    assert_eq!(shell.json(&format!("forward warehouse --to {}", server.url()))["copied"], 5001);
+    assert!(shell.ok(&format!("read --all {there}")) == shell.ok("read --all"));
+    let erased = shell.json("erase subject:Patient/3-secret --reason asked --yes");
+    assert_eq!(erased["copies"][0], "warehouse");
+    shell.run(&format!("read row:3.0 {there}")).exits(3);
+    shell.ok("reclaim");
+    shell.ok("forward warehouse");
+    assert_eq!(shell.json(&format!("verify {there}")), shell.json("verify"));
 }

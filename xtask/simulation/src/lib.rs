@@ -1,0 +1,1 @@
+//! The real library, seeded, over backends that fail at any call.
