@@ -1,1 +1,164 @@
-//! Tokens, grants and quotas.
+//! Tokens, grants and quotas, and the way from a credential to a [`Tenant`].
+//!
+//! ```
+//! use shredlog::access::{Grant, Placement, Secret};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let log = shredlog::testing::Sandbox::new().await.log;
+//! let tenants = Placement::new(log);
+//! let grants = [Grant::Read].into_iter().collect();
+//! let (_, secret) = tenants.create_token(&"default".parse()?, "reports", grants, None).await?;
+//! let text = secret.expose(); // for its holder
+//!
+//! let secret = Secret::parse(&text).ok_or("malformed")?;
+//! let caller = tenants.authenticate(&secret).await?.ok_or("unknown, expired or revoked")?;
+//! let tenant = tenants.enter(&caller.admit(Grant::Read, None, None)?).await?;
+//! assert_eq!(tenant.name().as_str(), "default");
+//! # Ok(()) }
+//! ```
+
+use crate::{Error, Period, Shredlog, Tenant, TenantName, Timestamp};
+use std::collections::HashMap;
+
+pub use shredlog_access::{
+    Admission, Caller, Denied, Grant, Grants, Secret, Token, TokenId, TokenStatus, Tokens,
+    UnknownGrant, Usage,
+};
+pub use shredlog_scopes::quota::{OverQuota, Quota};
+
+/// Quotas.
+impl Tenant {
+    /// Replaces the tenant's quota. It binds the appends and blobs of every process, and never a
+    /// read, a hold or an erasure. Streams that are open already count.
+    pub async fn set_quota(&self, quota: Quota) -> Result<(), Error> {
+        shredlog_access::set_quota(&self.scopes, quota).await
+    }
+
+    /// The tenant's quota, and what is used of it.
+    pub async fn usage(&self) -> Result<Usage, Error> {
+        shredlog_access::usage(&self.scopes).await
+    }
+}
+
+/// One of the deployments behind a service.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Database {
+    /// What the configuration and the metrics call it.
+    pub name: String,
+    /// The deployment.
+    pub log: Shredlog,
+    /// Its tenants' tokens.
+    pub tokens: Tokens,
+}
+
+impl Database {
+    fn new(name: &str, log: Shredlog) -> Self {
+        Self { name: name.to_owned(), tokens: Tokens::new(&log.deployment), log }
+    }
+
+    /// The time by its clock.
+    pub fn now(&self) -> Timestamp {
+        self.log.deployment.settings().clock.now()
+    }
+}
+
+/// Which tenant is in which deployment. It never creates a tenant.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    /// The first has every tenant that is not placed.
+    databases: Vec<Database>,
+    placed: HashMap<TenantName, usize>,
+}
+
+impl Placement {
+    /// The name of the database that has every tenant which is not placed in another.
+    pub const MAIN: &str = "main";
+
+    /// Every tenant is in `main`.
+    pub fn new(main: Shredlog) -> Self {
+        Self { databases: vec![Database::new(Self::MAIN, main)], placed: HashMap::new() }
+    }
+
+    /// These tenants are in `log`. It moves no data.
+    pub fn with(
+        mut self,
+        name: &str,
+        log: Shredlog,
+        tenants: impl IntoIterator<Item = TenantName>,
+    ) -> Result<Self, Error> {
+        let is_same = |it: &&Database| it.log.deployment.id() == log.deployment.id();
+        if let Some(other) = self.databases.iter().find(|it| it.name == name || is_same(it)) {
+            let other = &other.name;
+            return Err(Error::invalid(format!("database {name:?} is database {other:?} again")));
+        }
+        for tenant in tenants {
+            if self.placed.insert(tenant.clone(), self.databases.len()).is_some() {
+                return Err(Error::invalid(format!("tenant \"{tenant}\" is placed twice")));
+            }
+        }
+        self.databases.push(Database::new(name, log));
+        Ok(self)
+    }
+
+    /// Every database, the main one first.
+    pub fn databases(&self) -> &[Database] {
+        &self.databases
+    }
+
+    /// The one where a tenant belongs.
+    pub fn of(&self, tenant: &TenantName) -> &Database {
+        &self.databases[self.placed.get(tenant).copied().unwrap_or(0)]
+    }
+
+    /// A tenant that exists. One that any process has erased fails as such, also if it was open here.
+    pub async fn tenant(&self, name: &TenantName) -> Result<Tenant, Error> {
+        let tenant = self.open(name).await?;
+        tenant.scopes.check_tenant_live().await.map(|()| tenant)
+    }
+
+    async fn open(&self, name: &TenantName) -> Result<Tenant, Error> {
+        let log = &self.of(name).log;
+        let opened = log.open_tenant(name.as_str(), false).await;
+        if let Err(Error::Incomplete(_)) = opened {
+            // To its callers, a tenant is erased once that is decided.
+            Box::pin(log.deployment.open_tenant(name)).await?.check_tenant_live().await?;
+        }
+        opened
+    }
+
+    /// Makes a token. The ledger names `actor` for its acts. Its secret cannot be had again.
+    pub async fn create_token(
+        &self,
+        tenant: &TenantName,
+        actor: &str,
+        grants: Grants,
+        lifetime: Option<Period>,
+    ) -> Result<(Token, Secret), Error> {
+        let scopes = self.tenant(tenant).await?.scopes;
+        self.of(tenant).tokens.create(&scopes, actor, grants, lifetime).await
+    }
+
+    /// The caller that a secret stands for, or `None` if it is unknown, expired or revoked.
+    pub async fn authenticate(&self, secret: &Secret) -> Result<Option<Caller>, Error> {
+        self.of(secret.tenant()).tokens.check(secret).await
+    }
+
+    /// The tenant that a caller was admitted to. If it is not the caller's own, its ledger has
+    /// recorded the visit. The caller's own must be live in either case.
+    pub async fn enter(&self, admission: &Admission) -> Result<Tenant, Error> {
+        let own = self.tenant(&admission.caller().tenant).await?;
+        let Some(other) = admission.other_tenant() else { return Ok(own) };
+        let other = self.tenant(other).await?;
+        admission.record_visit(&other.scopes).await.map(|()| other)
+    }
+
+    /// Like [`enter`](Self::enter), for an append alone. It saves a read, since the append's own
+    /// commit fails in an erased tenant.
+    pub async fn enter_to_append(&self, admission: &Admission) -> Result<Tenant, Error> {
+        match admission.other_tenant() {
+            None => self.open(&admission.caller().tenant).await,
+            Some(_) => Box::pin(self.enter(admission)).await,
+        }
+    }
+}
