@@ -3,9 +3,13 @@
 use crate::{Failure, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
-use shredlog::{Kind, Rule, Sensitivity};
+use shredlog::access::Placement;
+use shredlog::{Kind, Period, Rule, Sensitivity, TenantName};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_CONFIG: &str = "shredlog.toml";
@@ -64,6 +68,86 @@ pub(crate) struct Settings {
     #[arg(skip)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) retention: Vec<Rule>,
+    #[arg(skip)]
+    #[serde(default, skip_serializing)]
+    pub(crate) serve: Serve,
+    /// Once resolved, it has the main database too.
+    #[arg(skip)]
+    #[serde(default, skip_serializing)]
+    pub(crate) databases: BTreeMap<String, Database>,
+    /// A flag or a variable names the data, and so beats `databases`.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) is_data_given: bool,
+}
+
+/// The `[serve]` table.
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Serve {
+    pub(crate) listen: Option<SocketAddr>,
+    pub(crate) tls_cert: Option<String>,
+    pub(crate) tls_key: Option<String>,
+    #[serde(default)]
+    pub(crate) behind_tls_proxy: bool,
+    pub(crate) connections: Option<NonZeroUsize>,
+    pub(crate) reads: Option<NonZeroUsize>,
+    pub(crate) transfers: Option<NonZeroUsize>,
+    pub(crate) timeout: Option<Period>,
+}
+
+/// A `[databases.NAME]` table: where some tenants are, in place of `data`.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Database {
+    data: String,
+    keys: Option<String>,
+    tenants: Vec<String>,
+}
+
+impl Database {
+    pub(crate) fn tenants(&self) -> impl Iterator<Item = TenantName> {
+        self.tenants.iter().flat_map(|name| TenantName::new(name))
+    }
+}
+
+impl Settings {
+    /// The name of the database where a tenant belongs.
+    pub(crate) fn database_of(&self, tenant: &str) -> String {
+        let has = |it: &Database| it.tenants().any(|placed| Ok(placed) == TenantName::new(tenant));
+        let found = self.databases.iter().find(|(_, it)| has(it) && !self.is_data_given);
+        found.map_or(Placement::MAIN, |(name, _)| name).to_owned()
+    }
+
+    /// Makes `data` and `keys` those of this database.
+    pub(crate) fn select(&mut self, database: &str) {
+        if let Some(Database { data, keys, .. }) = self.databases.get(database).cloned() {
+            (self.data, self.keys) = (Some(data), keys);
+        }
+    }
+
+    /// Checks the placing of tenants, and adds the main database, whose keys the others default to.
+    fn add_main_database(&mut self) -> Result<()> {
+        if self.databases.is_empty() {
+            return Ok(());
+        }
+        let mut placed = HashSet::new();
+        for tenant in self.databases.values().flat_map(|it| &it.tenants) {
+            if !placed.insert(TenantName::new(tenant)?) {
+                return Err(Failure::usage(format!("tenant {tenant:?} is placed twice")));
+            }
+        }
+        let data = self.data.clone().filter(|_| !self.databases.contains_key(Placement::MAIN));
+        let data = data.ok_or_else(|| {
+            Failure::usage("beside [databases], give the main database as the top-level `data`")
+        })?;
+        let main = Database { data, keys: None, tenants: Vec::new() };
+        self.databases.insert(Placement::MAIN.into(), main);
+        for database in self.databases.values_mut() {
+            database.keys = database.keys.take().or(self.keys.clone());
+        }
+        Ok(())
+    }
 }
 
 /// An empty variable is how people unset one.
@@ -94,7 +178,18 @@ impl GlobalFlags {
             (location, _) => location,
         };
         let flags = self.settings;
-        let settings = Settings {
+        let database = |(name, it): (String, Database)| {
+            let data = beside_file(Some(it.data)).unwrap_or_default();
+            (name, Database { data, keys: beside_file(it.keys), ..it })
+        };
+        let mut settings = Settings {
+            is_data_given: given(flags.data.clone()).is_some(),
+            databases: file.databases.into_iter().map(database).collect(),
+            serve: Serve {
+                tls_cert: beside_file(file.serve.tls_cert),
+                tls_key: beside_file(file.serve.tls_key),
+                ..file.serve
+            },
             data: given(flags.data).or(beside_file(file.data)),
             keys: given(flags.keys).or(beside_file(file.keys)),
             root: given(flags.root).or(beside_file(file.root)),
@@ -106,6 +201,8 @@ impl GlobalFlags {
             receipts: beside_file(file.receipts),
             ..file
         };
+        settings.add_main_database()?;
+        settings.select(&settings.database_of(settings.tenant.as_deref().unwrap_or("default")));
         Ok((settings, path))
     }
 }

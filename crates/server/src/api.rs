@@ -96,14 +96,19 @@ impl Api {
     pub(crate) fn finish(self) -> (Router<Arc<Shared>>, serde_json::Value) {
         let refuse = || async {
             let detail = "the route does not take this method";
-            inert(Problem::with_status(StatusCode::METHOD_NOT_ALLOWED, Kind::Invalid, detail).respond())
+            inert(
+                Problem::with_status(StatusCode::METHOD_NOT_ALLOWED, Kind::Invalid, detail)
+                    .respond(),
+            )
         };
         (self.router.method_not_allowed_fallback(refuse), self.document.finish())
     }
 }
 
 pub(crate) async fn no_such_route() -> Response {
-    inert(Problem::new(Kind::NotFound, "there is no such route; /openapi.json lists them").respond())
+    inert(
+        Problem::new(Kind::NotFound, "there is no such route; /openapi.json lists them").respond(),
+    )
 }
 
 /// Keeps a browser from taking stored bytes for a page, and a cache from outliving an erasure.

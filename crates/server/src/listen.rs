@@ -41,9 +41,11 @@ impl Transport {
         let chain = chain.ok_or_else(|| Error::invalid("the TLS certificate is not in PEM"))?;
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| Error::invalid("the TLS key is no unencrypted private key in PEM"))?;
-        let config = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
+        #[allow(deprecated, reason = "the other provider needs a C toolchain of its own")]
+        let config =
+            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+                .with_safe_default_protocol_versions()
+                .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
         let unusable = |error| format!("the TLS certificate and key cannot be used: {error}");
         Ok(Self::Tls(config.map_err(|error| Error::invalid(unusable(error)))?.into()))
     }

@@ -56,7 +56,8 @@ impl Metrics {
         let _alone = self.scraping.lock().await;
         let (up, gauges) = (ByDatabase::default(), READINGS.map(|_| ByDatabase::default()));
         for database in tenants.databases() {
-            let (label, backlog) = ([("database", database.name.clone())], database.backlog().await);
+            let (label, backlog) =
+                ([("database", database.name.clone())], database.backlog().await);
             up.get_or_create(&label).set(backlog.is_ok().into());
             let Ok(backlog) = backlog else { continue };
             for (gauge, (.., read)) in gauges.iter().zip(READINGS) {

@@ -40,7 +40,12 @@ impl Document {
         Self { paths: json!({}), schemas: settings.into_generator() }
     }
 
-    pub(crate) fn operation(&mut self, method: &Method, path: &str, summary: &str) -> Operation<'_> {
+    pub(crate) fn operation(
+        &mut self,
+        method: &Method,
+        path: &str,
+        summary: &str,
+    ) -> Operation<'_> {
         let words = path.trim_start_matches("/v1").split(|c: char| !c.is_ascii_alphanumeric());
         let id = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
         let json = &mut self.paths[path][method.as_str().to_lowercase()];
@@ -84,7 +89,9 @@ impl Operation<'_> {
 
     pub(crate) fn header(&mut self, name: &str, description: &str) {
         let schema = json!({ "type": "string" });
-        self.add(json!({ "name": name, "in": "header", "description": description, "schema": schema }));
+        self.add(
+            json!({ "name": name, "in": "header", "description": description, "schema": schema }),
+        );
     }
 
     pub(crate) fn requires<T: JsonSchema>(&mut self, name: &str, place: &str, description: &str) {

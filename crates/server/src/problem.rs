@@ -141,7 +141,8 @@ impl Problem {
         let status = StatusCode::from_u16(self.status).expect("it was made from one");
         let body = serde_json::to_vec(self).expect("a problem is plain data");
         let mut response = (status, [(CONTENT_TYPE, MEDIA_TYPE)], body).into_response();
-        let wait = |at: &Text<Timestamp>| at.0.duration_since(Timestamp::now()).as_secs().max(0) + 1;
+        let wait =
+            |at: &Text<Timestamp>| at.0.duration_since(Timestamp::now()).as_secs().max(0) + 1;
         let wait = self.retry_at.as_ref().map(wait).or((self.status == 503).then_some(1));
         let range = self.size.and_then(|size| format!("bytes */{size}").try_into().ok());
         let challenge = (self.status == 401).then_some(HeaderValue::from_static("Bearer"));

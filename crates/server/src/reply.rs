@@ -90,7 +90,8 @@ impl<T: Send + 'static> List<T> {
         F: Future<Output = std::result::Result<(Vec<T>, C), Error>> + Send + 'static,
     {
         let (first, cursor) = next(cursor).await?;
-        let rest = stream::try_unfold(cursor, move |cursor| async move { next(cursor).await.map(Some) });
+        let rest =
+            stream::try_unfold(cursor, move |cursor| async move { next(cursor).await.map(Some) });
         let pages = stream::iter([Ok(first)]).chain(rest);
         Ok(Self(pages.try_take_while(|page| std::future::ready(Ok(!page.is_empty()))).boxed()))
     }
@@ -98,7 +99,8 @@ impl<T: Send + 'static> List<T> {
 
 impl<T: Serialize + JsonSchema + Send + 'static> Reply for List<T> {
     fn describe(operation: &mut Operation<'_>) {
-        operation.gives_json::<Vec<T>>(200, "The whole list. One that is cut short is no valid JSON.");
+        operation
+            .gives_json::<Vec<T>>(200, "The whole list. One that is cut short is no valid JSON.");
     }
 
     fn respond(self, turn: Turn) -> Response {
@@ -109,6 +111,9 @@ impl<T: Serialize + JsonSchema + Send + 'static> Reply for List<T> {
             Ok(json.into())
         });
         let bracket = |bracket| stream::iter([Ok(Bytes::from_static(bracket))]);
-        response("application/json", streamed(bracket(b"[").chain(items).chain(bracket(b"]")), turn))
+        response(
+            "application/json",
+            streamed(bracket(b"[").chain(items).chain(bracket(b"]")), turn),
+        )
     }
 }

@@ -49,12 +49,18 @@ impl Session {
     ) -> Result<(Self, I)> {
         let (head, body) = request.into_parts();
         let caller = shared.authenticator.authenticate(&head).await?.ok_or_else(|| {
-            Problem::new(Kind::Unauthenticated, "the credential is missing, unknown, expired or revoked")
+            Problem::new(
+                Kind::Unauthenticated,
+                "the credential is missing, unknown, expired or revoked",
+            )
         })?;
         let tenant = text_header(&head.headers, TENANT_HEADER)?.map(|it| TenantName::new(&it));
         let reason = text_header(&head.headers, REASON_HEADER)?;
-        let admission =
-            caller.admit(grant, tenant.transpose().map_err(Problem::invalid)?, reason.as_deref())?;
+        let admission = caller.admit(
+            grant,
+            tenant.transpose().map_err(Problem::invalid)?,
+            reason.as_deref(),
+        )?;
         if head.uri.query().is_some_and(|query| !query.is_empty()) {
             return Err(Problem::invalid("no route takes a query, so that no name is in a URL"));
         }

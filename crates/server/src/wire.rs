@@ -1,7 +1,7 @@
 //! The shapes that several routes share. Their comments are part of the OpenAPI document.
 
-use crate::problem::{Problem, Result};
 use crate::Limits;
+use crate::problem::{Problem, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};

@@ -17,7 +17,7 @@
 //! # Ok(()) }
 //! ```
 
-use crate::{Error, Period, Shredlog, Tenant, TenantName, Timestamp};
+use crate::{Error, Period, Shredlog, Tenant, TenantName};
 use std::collections::HashMap;
 
 pub use shredlog_access::{
@@ -57,10 +57,40 @@ impl Database {
         Self { name: name.to_owned(), tokens: Tokens::new(&log.deployment), log }
     }
 
-    /// The time by its clock.
-    pub fn now(&self) -> Timestamp {
-        self.log.deployment.settings().clock.now()
+    /// Counts the erasures that are not complete, over all its tenants. It opens each of them.
+    pub async fn backlog(&self) -> Result<Backlog, Error> {
+        let mut backlog = Backlog::default();
+        for name in self.log.tenants().await? {
+            let count = async {
+                let scopes = self.log.open_tenant(name.as_str(), false).await?.scopes;
+                shredlog_erasure::check_open(&scopes).await?;
+                backlog.owed += scopes.owed().await?.len() as u64;
+                backlog.deferred += scopes.deferred().await?.len() as u64;
+                backlog.overdue += shredlog_erasure::count_overdue(&scopes).await?;
+                Ok(())
+            };
+            match count.await {
+                Ok(()) | Err(Error::Erased(_)) => {}
+                Err(Error::Incomplete(_)) => backlog.owed += 1,
+                Err(_) => backlog.unread += 1,
+            }
+        }
+        Ok(backlog)
     }
+}
+
+/// The erasures of one database that are not complete.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Backlog {
+    /// Decided, and without a receipt. A whole tenant's counts as one.
+    pub owed: u64,
+    /// Asked for, and not run.
+    pub deferred: u64,
+    /// Those of them that nothing stops any more.
+    pub overdue: u64,
+    /// The tenants that could not be read, and so may have more.
+    pub unread: u64,
 }
 
 /// Which tenant is in which deployment. It never creates a tenant.

@@ -1,10 +1,11 @@
 use super::erase::report_incomplete;
 use super::receipt::{self, ReceiptFile};
 use super::scope::Labels;
+use super::serve::{self, quota};
 use crate::output::{self, Output, Table, count, escape};
 use crate::{Context, Result};
 use serde_json::json;
-use shredlog::{Error, PublicKey, Receipt, Shredlog, Survey, Tenant};
+use shredlog::{Error, PublicKey, Receipt, Shredlog, Survey, Tenant, TenantName};
 use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
@@ -24,6 +25,8 @@ pub(crate) enum Tenants {
         /// Its name [default: --tenant]
         name: Option<String>,
     },
+    /// Show or change how much a tenant may write
+    Quota(quota::Change),
     /// Erase every scope of a tenant, and delete its data
     Erase(Erase),
 }
@@ -48,21 +51,24 @@ struct Standing {
     tenant: String,
     status: &'static str,
     public_key: PublicKey,
+    database: String,
 }
 
 impl Standing {
-    async fn of(log: &Shredlog, name: &str) -> Result<Self> {
+    async fn of(log: &Shredlog, database: &str, name: &str) -> Result<Self> {
         let status = match log.tenant(name).await {
             Ok(_) => "live",
             Err(Error::Erased(_)) => "erased",
             Err(Error::Incomplete(_)) => "being erased",
             Err(error) => return Err(error.into()),
         };
-        Ok(Self { tenant: name.to_owned(), status, public_key: log.public_key(name).await? })
+        let public_key = log.public_key(name).await?;
+        Ok(Self { tenant: name.to_owned(), status, public_key, database: database.to_owned() })
     }
 
     async fn print(context: &mut Context, name: &str) -> Result<()> {
-        let it = Self::of(&context.log().await?, name).await?;
+        let database = context.settings.database_of(name);
+        let it = Self::of(&context.log().await?, &database, name).await?;
         let text = format!(
             "Tenant \"{}\" is {}.\nIts public key checks its receipts: {}",
             escape(name),
@@ -75,30 +81,65 @@ impl Standing {
 
 impl Tenants {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
+        let named = match &self {
+            Self::List => return list(context).await,
+            Self::Create { name } | Self::Erase(Erase { name, .. }) => Some(name),
+            Self::Show { name } | Self::Quota(quota::Change { name, .. }) => name.as_ref(),
+        };
+        let name = named.map_or(context.tenant_name(), String::as_str).to_owned();
+        if let Self::Create { .. } = self {
+            check_is_nowhere_else(context, &name).await?;
+        }
+        context.settings.select(&context.settings.database_of(&name));
         let log = context.log().await?;
         match self {
-            Self::Create { name } => {
-                log.create_tenant(&name).await?;
-                Standing::print(context, &name).await
-            }
-            Self::Show { name } => {
-                let name = name.unwrap_or_else(|| context.tenant_name().to_owned());
-                Standing::print(context, &name).await
-            }
-            Self::List => {
-                let mut all = Vec::new();
-                for name in log.tenants().await? {
-                    all.push(Standing::of(&log, name.as_str()).await?);
-                }
-                let cells = |it: &Standing| {
-                    [it.tenant.clone(), it.status.into(), it.public_key.to_string()]
-                };
-                let mut table = Table::new(["TENANT", "STATUS", "PUBLIC KEY"]);
-                context.out.list(&mut table, &all, |it| json!(it), cells)
-            }
-            Self::Erase(erase) => erase.run(&log, context).await,
+            Self::Quota(change) => return change.run(&log.tenant(&name).await?, context).await,
+            Self::Erase(erase) => return erase.run(&log, context).await,
+            Self::Create { .. } => _ = log.create_tenant(&name).await?,
+            Self::List | Self::Show { .. } => {}
+        }
+        Standing::print(context, &name).await
+    }
+}
+
+async fn list(context: &mut Context) -> Result<()> {
+    let (databases, mut all) = (serve::database_names(context), Vec::new());
+    for database in &databases {
+        let log = serve::open_database(context, database).await?;
+        for name in log.tenants().await? {
+            all.push(Standing::of(&log, database, name.as_str()).await?);
+        }
+        log.close().await?;
+    }
+    let cells = |it: &Standing| {
+        let place =
+            if databases.len() > 1 { format!(" in {}", it.database) } else { String::new() };
+        [it.tenant.clone(), it.status.to_owned() + &place, it.public_key.to_string()]
+    };
+    let mut table = Table::new(["TENANT", "STATUS", "PUBLIC KEY"]);
+    context.out.list(&mut table, &all, |it| json!(it), cells)
+}
+
+/// A second tenant of one name would take erasures that were meant for the first one's data.
+async fn check_is_nowhere_else(context: &mut Context, name: &str) -> Result<()> {
+    let (name, home) = (TenantName::new(name)?, context.settings.database_of(name));
+    for database in serve::database_names(context).into_iter().filter(|it| *it != home) {
+        // One that `init` has yet to create has no tenants.
+        let log = match serve::open_database(context, &database).await {
+            Err(crate::Failure::Library(Error::Invalid(_), _)) => continue,
+            log => log?,
+        };
+        let is_there = log.tenants().await?.contains(&name);
+        log.close().await?;
+        if is_there {
+            return Err(Error::Refused(format!(
+                "the tenant exists in database {database:?}, and the configuration places it in \
+                 {home:?}; placing a tenant moves no data"
+            ))
+            .into());
         }
     }
+    Ok(())
 }
 
 impl Erase {

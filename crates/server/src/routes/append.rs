@@ -107,7 +107,8 @@ impl Append {
         let stream = stream.classified(self.sensitivity).marks(marks);
         let stream = if self.clear { stream.clear() } else { stream };
         let drafts: Result<Vec<_>> = self.records.into_iter().map(NewRecord::into_draft).collect();
-        let batch = batch.append(&stream, self.expect.map_or(Expect::Any, Expect::Version), drafts?);
+        let batch =
+            batch.append(&stream, self.expect.map_or(Expect::Any, Expect::Version), drafts?);
         Ok(self.aliases.iter().fold(batch, |batch, alias| batch.claim(&alias.0, &self.scope.0)))
     }
 }

@@ -8,7 +8,9 @@ use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::stream::{self, StreamExt};
-use http_range_header::{EndPosition, StartPosition, SyntacticallyCorrectRange, parse_range_header};
+use http_range_header::{
+    EndPosition, StartPosition, SyntacticallyCorrectRange, parse_range_header,
+};
 use serde_json::json;
 use shredlog::{BlobAddress, BlobInfo, BlobReader, BlobStatus, Expiry};
 use std::ops::Range;
@@ -105,12 +107,16 @@ impl Input for Fetch {
     async fn read(request: &mut Incoming<'_>) -> Result<Self> {
         let address = request.head.uri.path().rsplit('/').next().and_then(|it| it.parse().ok());
         let address = address.ok_or_else(|| Problem::invalid("an address is 64 hex digits"))?;
-        let range = one_header(&request.head.headers, "range")?.and_then(|range| {
-            match parse_range_header(str::from_utf8(range).ok()?).ok()?.ranges[..] {
+        let range =
+            one_header(&request.head.headers, "range")?.and_then(|range| match parse_range_header(
+                str::from_utf8(range).ok()?,
+            )
+            .ok()?
+            .ranges[..]
+            {
                 [only] => Some(only),
                 _ => None,
-            }
-        });
+            });
         Ok(Self { scope: scope_of(request)?, address, range })
     }
 }

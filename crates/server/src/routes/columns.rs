@@ -56,8 +56,9 @@ enum ValueOutcome {
 }
 
 type Owned = (Scope, String, Vec<u8>);
+type Cell<'a> = (&'a Scope, &'a [u8], &'a [u8]);
 
-fn cells(values: &[Owned]) -> Result<Vec<(&Scope, &[u8], &[u8])>> {
+fn cells(values: &[Owned]) -> Result<Vec<Cell<'_>>> {
     wire::check_count("values", values.len())?;
     Ok(values.iter().map(|(scope, context, bytes)| (scope, context.as_bytes(), &**bytes)).collect())
 }

@@ -44,7 +44,8 @@ impl Erase {
         wire::check_count("scopes", self.scopes.len())?;
         let scopes = self.scopes.into_iter().map(|scope| scope.0);
         let erase = call.tenant.erasure(scopes, call.actor(), &self.reason).unknown(self.unknown);
-        let erase = self.case_variants.into_iter().fold(erase, |it, to| it.case_variants(to.into()));
+        let erase =
+            self.case_variants.into_iter().fold(erase, |it, to| it.case_variants(to.into()));
         let waiting = if self.defer { Waiting::WhileBlocked } else { Waiting::Never };
         Ok((erase, self.grace.map_or(waiting, |grace| Waiting::Grace(grace.0))))
     }

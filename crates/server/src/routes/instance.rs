@@ -70,7 +70,8 @@ async fn tenant(call: Call, (): ()) -> Result<Json<TenantSummary>> {
     let usage = call.tenant.usage().await?;
     let streams = |limit| Allowance { limit, used: usage.open_streams, per: None, resets_at: None };
     let resets_at = usage.period_ends_at.map(Text);
-    let bytes = |(limit, per)| Allowance { limit, used: usage.bytes, per: Some(Text(per)), resets_at };
+    let bytes =
+        |(limit, per)| Allowance { limit, used: usage.bytes, per: Some(Text(per)), resets_at };
     Ok(Json(TenantSummary {
         tenant: call.tenant.name().to_string(),
         actor: call.actor().name().into(),

@@ -47,7 +47,8 @@ impl Record {
     fn new(record: shredlog::Record<Personal<Payload>>, form: Form) -> Self {
         let (data, erased, erased_fields) = match record.data {
             Personal::Present(payload) => {
-                let fields = payload.erased_fields().iter().map(|it| [it.range.start, it.range.end]);
+                let fields =
+                    payload.erased_fields().iter().map(|it| [it.range.start, it.range.end]);
                 let fields = fields.collect();
                 (Some(Data::new(payload.into_bytes(), form)), None, fields)
             }
@@ -145,13 +146,31 @@ struct Follow {
 enum Event {
     Record(Box<Record>),
     /// A stream was closed.
-    Closed { position: u64, stream: String },
+    Closed {
+        position: u64,
+        stream: String,
+    },
     /// A stream begins with another's records, up to the one numbered `seq`.
-    Forked { position: u64, stream: String, from: String, seq: u64 },
+    Forked {
+        position: u64,
+        stream: String,
+        from: String,
+        seq: u64,
+    },
     /// A scope was erased. A copy must now delete what it has of it.
-    Erased { position: u64, scope: Text<ScopeId>, revision: u32, at: Text<Timestamp> },
+    Erased {
+        position: u64,
+        scope: Text<ScopeId>,
+        revision: u32,
+        at: Text<Timestamp>,
+    },
     /// An erased scope may take writes again.
-    Allowed { position: u64, scope: Text<ScopeId>, revision: u32, at: Text<Timestamp> },
+    Allowed {
+        position: u64,
+        scope: Text<ScopeId>,
+        revision: u32,
+        at: Text<Timestamp>,
+    },
 }
 
 impl Event {
