@@ -5,6 +5,7 @@ mod cargo;
 mod conformance;
 mod demo;
 mod layers;
+mod service;
 mod test;
 
 use anyhow::{Result, bail};
@@ -17,6 +18,9 @@ Usage: cargo xtask TASK
   bench [ROW...] [--json]         Run shredlog and its peers on the same work
   test                            Run every test, with throwaway servers
   conformance [BACKEND] [--json]  Run the conformance kit on every adapter, and print a matrix
+  openapi                         Test a running service against its OpenAPI document, with schemathesis
+  scale-out [SECONDS]             Load three instances on two databases, while killing and erasing
+  bench-http                      Measure appends over HTTP beside the library's, with 64 writers each
   layers                          Check that crates depend only downward";
 
 fn main() -> ExitCode {
@@ -36,6 +40,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["bench", args @ ..] => bench::run(args),
         ["test"] => test::run(),
         ["conformance", args @ ..] => conformance::run(args),
+        ["openapi" | "scale-out" | "bench-http", ..] => service::run(args),
         ["layers"] => layers::run(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -41,7 +41,7 @@ impl Transport {
         let chain = chain.ok_or_else(|| Error::invalid("the TLS certificate is not in PEM"))?;
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| Error::invalid("the TLS key is no unencrypted private key in PEM"))?;
-        #[allow(deprecated, reason = "the other provider needs a C toolchain of its own")]
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
         let config =
             ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
                 .with_safe_default_protocol_versions()

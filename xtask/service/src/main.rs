@@ -1,3 +1,21 @@
-//! Checks of the running service.
+//! Checks of `shredlog serve`, which must be built beside this program. Every server is a throwaway
+//! one on loopback.
 
-fn main() {}
+mod bench;
+mod load;
+mod openapi;
+mod scale_out;
+mod site;
+
+use anyhow::{Context, Result, bail};
+
+fn main() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    match Vec::from_iter(args.iter().map(String::as_str))[..] {
+        ["openapi"] => openapi::run(),
+        ["scale-out"] => scale_out::run(20),
+        ["scale-out", seconds] => scale_out::run(seconds.parse().context("give whole seconds")?),
+        ["bench-http"] => bench::run(),
+        _ => bail!("give openapi, scale-out [SECONDS] or bench-http"),
+    }
+}

@@ -15,7 +15,8 @@ struct Served {
 
 impl Served {
     fn start(shell: &Shell) -> Self {
-        let (mut child, mut line) = (shell.spawn("shredlog serve --listen 127.0.0.1:0"), String::new());
+        let (mut child, mut line) =
+            (shell.spawn("shredlog serve --listen 127.0.0.1:0"), String::new());
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         Self { child: Some(child), url: line.trim().replace("Listening on ", "") }
     }
@@ -29,7 +30,11 @@ impl Served {
 
     fn append(&self, token: &str) -> u16 {
         let records = [json!({ "data": { "text": "two pencils" } })];
-        self.post(token, "/v1/append", json!({ "scope": "subject:ada@example.org", "records": records }))
+        self.post(
+            token,
+            "/v1/append",
+            json!({ "scope": "subject:ada@example.org", "records": records }),
+        )
     }
 
     fn stop(mut self, shell: &Shell) -> Said {
@@ -73,11 +78,16 @@ fn a_placed_tenant_is_in_its_database_for_the_service_and_for_every_command() {
     shell.run("serve --listen 127.0.0.1:0").fails(2, "shredlog init --tenant");
     shell.ok("init --tenant acme");
     shell.run("tenant create globex").fails(4, "moves no data");
-    let places = shell.list("tenant list").into_iter().map(|it| json!([it["tenant"], it["database"]]));
-    assert_eq!(Value::from_iter(places), json!([["default", "main"], ["globex", "main"], ["acme", "eu"]]));
+    let places =
+        shell.list("tenant list").into_iter().map(|it| json!([it["tenant"], it["database"]]));
+    assert_eq!(
+        Value::from_iter(places),
+        json!([["default", "main"], ["globex", "main"], ["acme", "eu"]])
+    );
     shell.run("serve --data d --listen 127.0.0.1:0").fails(2, "[databases]");
 
-    let (token, served) = (shell.ok("token create shop --tenant acme --grant write"), Served::start(&shell));
+    let (token, served) =
+        (shell.ok("token create shop --tenant acme --grant write"), Served::start(&shell));
     assert_eq!(served.append(&token), 200);
     assert_eq!(shell.ok("read --all --tenant acme"), "two pencils\n");
     shell.run("read --all --tenant acme --data d").exits(8);

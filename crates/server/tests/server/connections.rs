@@ -184,7 +184,8 @@ async fn only_loopback_is_served_without_tls() {
     let refused = Listener::bind("0.0.0.0:0".parse().unwrap(), Transport::Loopback).await;
     assert!(refused.unwrap_err().to_string().contains("needs TLS"));
 
-    let [own, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["test".into()]).unwrap());
+    let [own, other] =
+        [(); 2].map(|()| rcgen::generate_simple_self_signed(["test".into()]).unwrap());
     let tls = |key: &rcgen::KeyPair| {
         Transport::tls(own.cert.pem().as_bytes(), key.serialize_pem().as_bytes())
     };
@@ -195,9 +196,12 @@ async fn only_loopback_is_served_without_tls() {
 
     let mut roots = rustls::RootCertStore::empty();
     roots.add(own.cert.der().clone()).unwrap();
-    let config = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    #[allow(deprecated, reason = "ring is the one provider that is built")]
+    let config =
+        rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
     let connector = tokio_rustls::TlsConnector::from(Arc::new(config));
-    let mut socket = connector.connect("test".try_into().unwrap(), server.send("").await).await.unwrap();
+    let mut socket =
+        connector.connect("test".try_into().unwrap(), server.send("").await).await.unwrap();
     socket.write_all(request.as_bytes()).await.unwrap();
     assert!(rest(socket).await.ends_with(r#"{"ok":true}"#));
 }

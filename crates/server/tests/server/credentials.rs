@@ -73,7 +73,8 @@ struct ByHeader;
 impl Authenticator for ByHeader {
     async fn authenticate(&self, request: &Parts) -> Result<Option<Caller>, Error> {
         let Some(tenant) = request.headers.get("x-org") else { return Ok(None) };
-        let (tenant, grants) = (tenant.to_str().unwrap().parse()?, Grant::ALL.into_iter().collect());
+        let (tenant, grants) =
+            (tenant.to_str().unwrap().parse()?, Grant::ALL.into_iter().collect());
         Ok(Some(Caller::new(tenant, Actor::authenticated("sso"), grants)))
     }
 }
@@ -84,7 +85,8 @@ async fn srv_1_a_mounted_router_takes_its_own_authenticator_and_creates_no_tenan
     let service = Service::builder(instance.tenants.clone()).authenticator(ByHeader).build();
     let router = Router::new().nest("/records", service.router());
     let client = Client { router, ..instance.owner().await };
-    let append = async |client: Client| client.post("/records/v1/append", appending(ADA, "x")).await;
+    let append =
+        async |client: Client| client.post("/records/v1/append", appending(ADA, "x")).await;
 
     append(client.clone()).await.fails(401, "unauthenticated");
     append(client.with("x-org", "default")).await.ok();

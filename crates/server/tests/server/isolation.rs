@@ -52,7 +52,8 @@ impl World {
         them.post("/v1/erase", json!({ "scopes": [ERASED], "reason": SECRET })).await.ok();
         let deferral = json!({ "scopes": [DEFERRED], "reason": SECRET, "grace": "30d" });
         them.post("/v1/erase", deferral).await.is(202);
-        let value = json!({ "values": [{ "scope": ADA, "context": "c", "data": { "text": SECRET } }] });
+        let value =
+            json!({ "values": [{ "scope": ADA, "context": "c", "data": { "text": SECRET } }] });
         let hold = json!({ "scope": HELD, "reason": SECRET });
         let shown = them.post("/v1/scopes/show", json!({ "scope": ADA })).await.ok();
         Self {
@@ -67,7 +68,8 @@ impl World {
     /// The grant that a route must need, and a request that succeeds in `theirs`.
     fn case(&self, method: &str, path: &str) -> (Grant, Value) {
         let (ada, why) = (json!({ "scope": ADA }), "request 17");
-        let value = |key: &str, it| json!({ "values": [{ "scope": ADA, "context": "c", key: it }] });
+        let value =
+            |key: &str, it| json!({ "values": [{ "scope": ADA, "context": "c", key: it }] });
         match (method, path) {
             ("POST", "/v1/append") => (Write, appending(ADA, "more")),
             ("POST", "/v1/batch") => (Write, json!({ "appends": [appending(ADA, "more")] })),

@@ -20,7 +20,8 @@ where
     let others = join_all(others).await;
     let sent = (0..60).map(|number| tokio::spawn(send(client.at(&others[number % 3]), number)));
     let answers = join_all(sent).await.into_iter().map(Result::unwrap);
-    let refused = answers.filter(|answer| answer.status != 200).map(|it| it.fails(429, "over_quota"));
+    let refused =
+        answers.filter(|answer| answer.status != 200).map(|it| it.fails(429, "over_quota"));
     60 - refused.count()
 }
 
@@ -30,7 +31,8 @@ async fn srv_4_racing_instances_open_exactly_as_many_streams_as_the_quota_has() 
     instance.owner().await.append(ADA, "from before the quota").await.ok();
     let tenant = &instance.sandbox.tenant;
     tenant.set_quota(Quota::default().with_open_streams(18)).await.unwrap();
-    let open = |client: Client, it| async move { client.append(&format!("subject:{it}"), "x").await };
+    let open =
+        |client: Client, it| async move { client.append(&format!("subject:{it}"), "x").await };
     assert_eq!(race(&instance, open).await, 17);
     assert_eq!(instance.sandbox.reopen().await.tenant.usage().await.unwrap().open_streams, 18);
 }
@@ -41,7 +43,11 @@ async fn srv_4_racing_instances_write_exactly_as_many_bytes_as_the_quota_has() {
     instance.sandbox.tenant.set_quota(bytes_a_day(235)).await.unwrap();
     let write = |client: Client, number: usize| async move {
         let ten = format!("{number:10}");
-        if number % 2 == 0 { client.append(ADA, &ten).await } else { client.put_blob(ADA, ten).await }
+        if number.is_multiple_of(2) {
+            client.append(ADA, &ten).await
+        } else {
+            client.put_blob(ADA, ten).await
+        }
     };
     assert_eq!(race(&instance, write).await, 23);
     let client = instance.owner().await.at(&instance.another().await);
@@ -79,7 +85,8 @@ async fn srv_4_closing_and_erasing_each_free_a_stream_once() {
     let instance = Instance::new().await;
     let (client, tenant) = (instance.owner().await, &instance.sandbox.tenant);
     tenant.set_quota(Quota::default().with_open_streams(1)).await.unwrap();
-    let close = async |scope| client.post("/v1/streams/close", json!({ "scope": scope })).await.ok();
+    let close =
+        async |scope| client.post("/v1/streams/close", json!({ "scope": scope })).await.ok();
     let takes_only = async |scope| {
         client.append(scope, "x").await.ok();
         client.append("subject:extra", "x").await.fails(429, "over_quota");

@@ -17,11 +17,14 @@ async fn rec_2_bytes_come_back_as_they_were_sent_in_each_form() {
         {"data":{"text":" 42"}},{"data":{"base64":"AP8="},"type":"photo"}]}"#;
     assert_eq!(client.send("POST", "/v1/append", body).await.ok()["version"], 3);
     let page = client.read("subject:a").await.ok();
-    let expected = json!([{ "text": r#"{"b": 1.0,"a":"\u00e9"}"# }, { "text": " 42" }, { "base64": "AP8=" }]);
+    let expected =
+        json!([{ "text": r#"{"b": 1.0,"a":"\u00e9"}"# }, { "text": " 42" }, { "base64": "AP8=" }]);
     assert_eq!(each(&page["records"], "/data"), expected);
     assert_eq!(page["records"][2]["type"], "photo");
     let text = client.post("/v1/read", json!({ "scope": "subject:a", "as": "json" })).await.text();
-    assert!(text.contains(r#"{"json":{"b": 1.0,"a":"\u00e9"}}"#) && text.contains(r#"{"text":" 42"}"#));
+    assert!(
+        text.contains(r#"{"json":{"b": 1.0,"a":"\u00e9"}}"#) && text.contains(r#"{"text":" 42"}"#)
+    );
 }
 
 #[tokio::test]
@@ -47,7 +50,9 @@ async fn cursors_lead_through_a_stream_in_both_directions() {
     for number in 1..=5 {
         client.append(ADA, &number.to_string()).await.ok();
     }
-    for (backward, expected) in [(false, json!([[1, 2], [3, 4], [5]])), (true, json!([[5, 4], [3, 2], [1]]))] {
+    for (backward, expected) in
+        [(false, json!([[1, 2], [3, 4], [5]])), (true, json!([[5, 4], [3, 2], [1]]))]
+    {
         let (mut from, mut pages) = (Value::Null, Vec::new());
         while pages.is_empty() || !from.is_null() {
             let body = json!({ "scope": ADA, "limit": 2, "from": from, "backward": backward });
@@ -70,15 +75,22 @@ async fn jrn_6_a_follower_waits_for_another_instance_and_sees_erasures_but_no_ho
         }
         writer.append(ADA, "hello").await.ok()
     };
-    let (page, _) = tokio::join!(client.post("/v1/feed", json!({ "wait": 30 })), write_once_it_waits);
+    let (page, _) =
+        tokio::join!(client.post("/v1/feed", json!({ "wait": 30 })), write_once_it_waits);
     let page = page.ok();
-    assert_eq!((&page["events"][0]["record"]["data"]["text"], &page["next"]), (&json!("hello"), &json!(2)));
+    assert_eq!(
+        (&page["events"][0]["record"]["data"]["text"], &page["next"]),
+        (&json!("hello"), &json!(2))
+    );
 
     let hold = json!({ "scope": "subject:bob", "reason": "a case", "unknown": true });
     client.post("/v1/holds/place", hold).await.ok();
     client.erase(ADA).await.ok();
     let rest = client.post("/v1/feed", json!({ "from": 2 })).await.ok();
-    assert_eq!(each(&rest["events"], "/erased/scope"), json!([page["events"][0]["record"]["owner"]]));
+    assert_eq!(
+        each(&rest["events"], "/erased/scope"),
+        json!([page["events"][0]["record"]["owner"]])
+    );
     assert_eq!(rest["next"], 4);
 }
 
@@ -96,10 +108,14 @@ async fn fen_4_an_erasure_is_held_then_done_then_gone_on_every_instance() {
     let open = json!({ "values": [{ "scope": ADA, "context": "c", "sealed": sealed }] });
     assert_eq!(warm.post("/v1/open", open.clone()).await.ok()[0]["data"]["text"], "555");
 
-    let hold = client.post("/v1/holds/place", json!({ "scope": ADA, "reason": "a case" })).await.ok();
+    let hold =
+        client.post("/v1/holds/place", json!({ "scope": ADA, "reason": "a case" })).await.ok();
     client.erase(ADA).await.fails(409, "held");
     let mut request = json!({ "scopes": [ADA], "reason": "request 17" });
-    assert_eq!(client.post("/v1/erase/plan", request.clone()).await.ok()["refusal"]["kind"], "held");
+    assert_eq!(
+        client.post("/v1/erase/plan", request.clone()).await.ok()["refusal"]["kind"],
+        "held"
+    );
     request["defer"] = true.into();
     assert_eq!(client.post("/v1/erase", request).await.is(202)["complete"], false);
     warm.read(ADA).await.ok();
@@ -113,7 +129,9 @@ async fn fen_4_an_erasure_is_held_then_done_then_gone_on_every_instance() {
     warm.append(ADA, "more").await.fails(410, "erased");
     assert_eq!(warm.post("/v1/open", open).await.ok()[0]["problem"]["kind"], "erased");
     let shared = warm.read("case:1").await;
-    assert!(!shared.text().contains("hers") && shared.ok()["records"][0]["erased_fields"].is_array());
+    assert!(
+        !shared.text().contains("hers") && shared.ok()["records"][0]["erased_fields"].is_array()
+    );
 
     client.post("/v1/allow", json!({ "scope": ADA, "reason": "new consent" })).await.ok();
     warm.append(ADA, "again").await.ok();
@@ -166,9 +184,11 @@ async fn blb_3_a_blob_goes_in_and_out_in_ranges_and_never_as_a_page() {
     ] {
         assert_eq!(whole.headers[name], value);
     }
-    for (range, start, end) in
-        [("1047550-1047559", 1_047_550, 1_047_560), ("-3", 2_499_997, 2_500_000), ("2499990-9999999", 2_499_990, 2_500_000)]
-    {
+    for (range, start, end) in [
+        ("1047550-1047559", 1_047_550, 1_047_560),
+        ("-3", 2_499_997, 2_500_000),
+        ("2499990-9999999", 2_499_990, 2_500_000),
+    ] {
         let part = zoe.with("range", format!("bytes={range}")).get(&path).await;
         assert_eq!((part.status, &*part.text()), (206, &content[start..end]));
         assert_eq!(part.headers["content-range"], format!("bytes {start}-{}/2500000", end - 1));
@@ -184,8 +204,10 @@ async fn ret_1_a_pass_erases_what_its_plan_showed_and_a_long_list_is_one_array()
     let sandbox = Sandbox::new().await;
     let rule = Rule::erase(Kind::new("case").unwrap(), "1d".parse().unwrap(), Since::Closing);
     let builder = sandbox.keys.beside(&sandbox.data).clock(sandbox.clock.clone());
-    let tenants = Placement::new(builder.retention(Policy::new([rule]).unwrap()).open().await.unwrap());
-    let instance = Instance { service: Service::builder(tenants.clone()).build(), tenants, sandbox };
+    let tenants =
+        Placement::new(builder.retention(Policy::new([rule]).unwrap()).open().await.unwrap());
+    let instance =
+        Instance { service: Service::builder(tenants.clone()).build(), tenants, sandbox };
     let client = instance.owner().await;
     assert_eq!(client.get("/v1/scopes").await.ok(), json!([]));
     let appends = Vec::from_iter((0..1100).map(|number| appending(&format!("case:{number}"), "x")));
@@ -197,7 +219,10 @@ async fn ret_1_a_pass_erases_what_its_plan_showed_and_a_long_list_is_one_array()
     let plan = client.post("/v1/retention/plan", json!({})).await.ok();
     client.read("case:7").await.ok();
     let pass = client.post("/v1/retention/apply", json!({ "reason": "rule 1" })).await.ok();
-    assert_eq!((&plan["due"], &plan["open"], &pass["erased"]), (&json!(1), &json!(1099), &json!(1)));
+    assert_eq!(
+        (&plan["due"], &plan["open"], &pass["erased"]),
+        (&json!(1), &json!(1099), &json!(1))
+    );
     assert_eq!(each(&plan["scopes"], "/pseudonym"), each(&pass["scopes"], "/pseudonym"));
     client.read("case:7").await.fails(410, "erased");
 }

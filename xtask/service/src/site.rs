@@ -1,0 +1,87 @@
+//! The real command, in a folder of its own.
+
+use anyhow::{Context, Result, ensure};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use tempfile::TempDir;
+
+const LOG: &str = "serve.log";
+
+pub(crate) struct Site {
+    folder: TempDir,
+    program: PathBuf,
+    variables: Vec<(String, String)>,
+}
+
+/// A running `shredlog serve`. Dropping it kills it, with no chance to finish anything.
+pub(crate) struct Instance {
+    process: Child,
+    pub(crate) url: String,
+}
+
+impl Site {
+    pub(crate) fn new(config: &str, variables: Vec<(String, String)>) -> Result<Self> {
+        let (folder, program) =
+            (TempDir::new()?, std::env::current_exe()?.with_file_name("shredlog"));
+        std::fs::write(folder.path().join("shredlog.toml"), config)?;
+        Ok(Self { folder, program, variables })
+    }
+
+    /// With data and keys in folders, and the tenant `default`.
+    pub(crate) fn embedded() -> Result<Self> {
+        let site = Self::new("data = 'data'\nkeys = 'keys'", Vec::new())?;
+        site.run("init").map(|_| site)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    fn command(&self, args: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(args.split(' ')).current_dir(self.path());
+        command.env_clear().envs(self.variables.clone());
+        command
+    }
+
+    /// What the command printed.
+    pub(crate) fn run(&self, args: &str) -> Result<String> {
+        let output = self.command(args).output().context("cannot run shredlog")?;
+        ensure!(output.status.success(), "{args}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+    }
+
+    pub(crate) fn serve(&self) -> Result<Instance> {
+        let log = File::options().create(true).append(true).open(self.path().join(LOG))?;
+        let mut serve = self.command("serve --listen 127.0.0.1:0");
+        let process = serve.stdout(Stdio::piped()).stderr(log).spawn()?;
+        let (mut instance, mut line) = (Instance { process, url: String::new() }, String::new());
+        BufReader::new(instance.process.stdout.as_mut().context("it is piped")?)
+            .read_line(&mut line)?;
+        let url = line.trim().strip_prefix("Listening on ");
+        instance.url = url.with_context(|| format!("it did not start:\n{}", self.log()))?.into();
+        Ok(instance)
+    }
+
+    /// What its instances have logged.
+    pub(crate) fn log(&self) -> String {
+        std::fs::read_to_string(self.path().join(LOG)).unwrap_or_default()
+    }
+}
+
+impl Instance {
+    /// Its peak resident memory, where the system tells.
+    pub(crate) fn peak_memory(&self) -> Option<String> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).ok()?;
+        status.lines().find_map(|line| Some(line.strip_prefix("VmHWM:")?.trim().to_owned()))
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
