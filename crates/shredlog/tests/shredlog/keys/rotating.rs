@@ -128,7 +128,9 @@ async fn key_9_writing_and_erasing_at_any_step_of_a_rotation_or_a_backup() -> Te
             worked?;
             let (backup, reader) = (restored(&backup?, &place).await?, place.tenant(&data).await?);
             assert_eq!([reader.read(ADA).await?, reader.read("cy").await?], [[ADA], ["cy"]]);
-            for name in ["dee", "flo"] {
+            // Cy's key may have been made while the backup ran.
+            reader.forget("cy").await?;
+            for name in ["cy", "dee", "flo"] {
                 assert!(!place.has_key_of(&reader, name).await);
                 let is_held = backup.has_key_of(&reader, name).await;
                 assert!(!(is_held && is_final(&reader, name).await), "{name} {kind:?} at {step}");
