@@ -28,6 +28,8 @@ pub(crate) enum Work {
     Read,
     /// It takes a turn among the blobs.
     Transfer,
+    /// It also runs while the whole tenant's erasure waits for its copies.
+    Follow,
 }
 
 /// An admitted request. A handler gets nothing else, and only [`Session::begin`] makes one.
@@ -70,10 +72,11 @@ impl Session {
         let turn = match work {
             Work::Read => take_turn(shared, &shared.reads).await?,
             Work::Transfer => take_turn(shared, &shared.transfers).await?,
-            Work::Append | Work::Act => None,
+            Work::Append | Work::Act | Work::Follow => None,
         };
         let tenant = match work {
             Work::Append => shared.tenants.enter_to_append(&admission).await?,
+            Work::Follow => shared.tenants.enter_to_follow(&admission).await?,
             _ => shared.tenants.enter(&admission).await?,
         };
         let (shared, turn) = (shared.clone(), Mutex::new(turn));

@@ -67,6 +67,9 @@ schemas! {
         "type": "string", "pattern": "=", "examples": ["$.doctor=@.id"],
         "description": "`A=B` seals each value that the path `A` selects under the subject named at `B`."
     }
+    Text<shredlog::audit::Checkpoint> as "Checkpoint": {
+        "type": "string", "description": "A signed note, in the C2SP checkpoint format."
+    }
     Receipt as "Receipt": {
         "type": "object", "required": ["format", "statement", "signature"],
         "description": "A signed statement of what an erasure destroyed and what remains. `shredlog receipt verify` checks it offline.",
@@ -215,6 +218,6 @@ pub(crate) fn main_stream() -> String {
 }
 
 /// An empty object.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Nothing {}

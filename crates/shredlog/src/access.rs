@@ -191,4 +191,17 @@ impl Placement {
             Some(_) => Box::pin(self.enter(admission)).await,
         }
     }
+
+    /// Like [`enter`](Self::enter), for the cursors of [copies](Tenant::copies) alone. It also enters
+    /// a tenant whose erasure is not complete, since that waits for them.
+    pub async fn enter_to_follow(&self, admission: &Admission) -> Result<Tenant, Error> {
+        let (own, entered) = (&admission.caller().tenant, self.enter(admission).await);
+        if let (Err(Error::Erased(_)), None) = (&entered, admission.other_tenant()) {
+            let tenant = self.of(own).log.to_erase(own.as_str()).await?;
+            if let Err(Error::Incomplete(_)) = shredlog_erasure::check_open(&tenant.scopes).await {
+                return Ok(tenant);
+            }
+        }
+        entered
+    }
 }

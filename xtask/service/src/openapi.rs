@@ -9,13 +9,16 @@ use std::process::Command;
 const VERSION: &str = "4.32.5";
 
 /// A schema cannot say that a reason must not hold a name, or count a name's length in bytes, so some
-/// requests that fit it are rightly refused. A random tenant would get only refusals.
+/// requests that fit it are rightly refused. A random tenant would get only refusals, and a control
+/// character in a header is no HTTP.
 const CONFIG: &str = r#"
 seed = 1
 generation.max-examples = 25
 generation.database = "none"
 checks.positive_data_acceptance.enabled = false
+generation.exclude-header-characters = "CONTROLS"
 parameters."header.shredlog-tenant" = "default"
+parameters."header.shredlog-scope" = "subject:files"
 "#;
 
 pub(crate) fn run() -> Result<()> {
@@ -24,18 +27,20 @@ pub(crate) fn run() -> Result<()> {
     let token = site.run(&format!("token create schemathesis --grant {grants}"))?;
     std::fs::write(site.path().join("rows"), r#"{"who":"ada@example.org"}"#)?;
     site.run("import rows --scope-from who")?;
-    std::fs::write(site.path().join("schemathesis.toml"), CONFIG)?;
+    let controls = (0..32).chain([127]).map(|code| format!("\\u{code:04x}"));
+    let config = CONFIG.replace("CONTROLS", &String::from_iter(controls));
+    std::fs::write(site.path().join("schemathesis.toml"), config)?;
 
     let instance = site.serve()?;
-    let mut run = Command::new(program);
-    run.current_dir(site.path()).env("NO_PROXY", "127.0.0.1");
-    run.args([
-        "run",
-        &format!("{}/openapi.json", instance.url),
-        "--phases=examples,coverage,fuzzing",
-    ]);
-    let status = run.arg(format!("--header=Authorization: Bearer {token}")).status()?;
-    ensure!(status.success(), "the service and its document disagree");
+    // The copies come last, since every erasure would wait for one that is registered at random.
+    for routes in ["--exclude-path-regex=^/v1/copies", "--include-path-regex=^/v1/copies"] {
+        let mut run = Command::new(&program);
+        run.current_dir(site.path()).env("NO_PROXY", "127.0.0.1");
+        run.args(["run", &format!("{}/openapi.json", instance.url), routes]);
+        run.args(["--phases=examples,coverage,fuzzing", "--warnings=off"]);
+        let status = run.arg(format!("--header=Authorization: Bearer {token}")).status()?;
+        ensure!(status.success(), "the service and its document disagree");
+    }
     drop(instance);
     site.run("verify").map(drop)
 }

@@ -191,6 +191,7 @@ struct ExpireBlob {
     scope: Text<Scope>,
     address: Text<BlobAddress>,
     /// It is kept for good, so it must not name the person.
+    #[schemars(length(min = 1, max = 1000))]
     reason: String,
 }
 

@@ -27,6 +27,7 @@ struct Erase {
     #[schemars(length(min = 1))]
     scopes: Vec<Text<Scope>>,
     /// It is kept for good, so it must not name the person.
+    #[schemars(length(min = 1, max = 1000))]
     reason: String,
     /// Fences a name that was never seen. By default that is refused, since it may be mistyped.
     #[serde(default)]
@@ -190,6 +191,7 @@ async fn cancel(call: Call, Json(it): Json<OneScope>) -> Result<Json<Changed>> {
 struct Allow {
     scope: Text<Scope>,
     /// It is kept for good, so it must not name the person.
+    #[schemars(length(min = 1, max = 1000))]
     reason: String,
 }
 

@@ -41,6 +41,7 @@ impl From<shredlog::Hold> for Hold {
 struct PlaceHold {
     scope: Text<Scope>,
     /// It is sealed under the scope, and goes with its erasure.
+    #[schemars(length(min = 1, max = 1000))]
     reason: String,
     /// Holds a name that was never seen. By default that is refused, since it may be mistyped.
     #[serde(default)]

@@ -2,8 +2,10 @@
 //! OpenAPI document.
 
 mod append;
+mod audit;
 mod blobs;
 mod columns;
+mod copies;
 mod erasure;
 mod holds;
 mod instance;
@@ -23,6 +25,8 @@ pub(crate) fn all() -> Api {
     erasure::add(&mut api);
     holds::add(&mut api);
     retention::add(&mut api);
+    audit::add(&mut api);
+    copies::add(&mut api);
     instance::add(&mut api);
     api
 }

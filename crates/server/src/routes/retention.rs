@@ -104,6 +104,7 @@ async fn plan(call: Call, Json(it): Json<PlanRetention>) -> Result<Json<Retentio
 #[serde(deny_unknown_fields)]
 struct ApplyRetention {
     /// It reaches every tombstone.
+    #[schemars(length(min = 1, max = 1000))]
     reason: String,
 }
 

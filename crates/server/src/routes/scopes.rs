@@ -142,6 +142,7 @@ async fn link(call: Call, Json(it): Json<Link>) -> Result<Json<Changed>> {
 struct FreeAlias {
     alias: Text<Scope>,
     /// It is kept for good, so it must not name the person.
+    #[schemars(length(min = 1, max = 1000))]
     reason: String,
 }
 

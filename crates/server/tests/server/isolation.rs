@@ -7,12 +7,14 @@ use shredlog::access::{Grant, Grant::*};
 use shredlog::adapter::Store;
 use shredlog::{Act, Actor};
 use shredlog_store::{KeyRange, Row};
+use std::time::Duration;
 
 const PROBES: [&str; 3] = ["/health", "/openapi.json", "/ready"];
 const SECRET: &str = "a secret of theirs";
 const ERASED: &str = "subject:erased";
 const DEFERRED: &str = "subject:deferred";
 const HELD: &str = "subject:held";
+const COPY: &str = "their-index";
 const ALIAS: &str = "email:ada";
 
 /// The tenant `theirs` has one of everything. The tenant `default` has nothing.
@@ -22,6 +24,7 @@ struct World {
     blob: String,
     sealed: Value,
     hold: Value,
+    checkpoint: Value,
 }
 
 /// Each route that needs a caller, with its method.
@@ -56,7 +59,10 @@ impl World {
             json!({ "values": [{ "scope": ADA, "context": "c", "data": { "text": SECRET } }] });
         let hold = json!({ "scope": HELD, "reason": SECRET });
         let shown = them.post("/v1/scopes/show", json!({ "scope": ADA })).await.ok();
+        let checkpoint = them.post("/v1/checkpoint", json!({})).await.ok()["checkpoint"].take();
+        them.post("/v1/copies/register", json!({ "name": COPY })).await.ok();
         Self {
+            checkpoint,
             pseudonym: shown["pseudonym"].clone(),
             blob: them.put_blob(ADA, SECRET).await.ok()["address"].as_str().unwrap().into(),
             sealed: them.post("/v1/seal", value).await.ok()[0]["sealed"].take(),
@@ -99,6 +105,18 @@ impl World {
             ("GET", "/v1/erasures") => (Audit, Value::Null),
             ("POST", "/v1/receipts/list" | "/v1/retention/plan") => (Audit, json!({})),
             ("POST", "/v1/receipts/show") => (Audit, json!({ "scope": ERASED })),
+            ("POST", "/v1/subject/report") => (Audit, ada),
+            ("POST", "/v1/checkpoint") => (Audit, json!({})),
+            ("POST", "/v1/proofs/record") => {
+                (Audit, json!({ "checkpoint": self.checkpoint, "position": 1 }))
+            }
+            ("POST", "/v1/proofs/consistency") => {
+                (Audit, json!({ "earlier": self.checkpoint, "later": self.checkpoint }))
+            }
+            ("GET", "/v1/copies") => (Follow, Value::Null),
+            ("POST", "/v1/copies/register") => (Follow, json!({ "name": "another" })),
+            ("POST", "/v1/copies/rewind") => (Follow, json!({ "name": COPY })),
+            ("POST", "/v1/copies/acknowledge") => (Follow, json!({ "name": COPY, "position": 0 })),
             ("GET", "/metrics") => (Metrics, Value::Null),
             _ => panic!("{method} {path} needs a case here"),
         }
@@ -107,7 +125,23 @@ impl World {
     async fn call(&self, client: &Client, (method, path): &(String, String)) -> Answer {
         let body = self.case(method, path).1.to_string();
         let client = client.with("shredlog-scope", ADA);
-        client.send(method, &path.replace("{address}", &self.blob), body).await
+        let path = path.replace("{address}", &self.blob);
+        tokio::select! {
+            answer = client.send(method, &path, body) => answer,
+            never = self.acknowledge_erasures() => never,
+        }
+    }
+
+    /// Stands for their copy, which an erasure waits for.
+    async fn acknowledge_erasures(&self) -> ! {
+        let theirs = self.instance.sandbox.log.tenant("theirs").await;
+        loop {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            let Ok(theirs) = &theirs else { continue };
+            for owed in theirs.owed_erasures().await.unwrap() {
+                theirs.copies().acknowledge(COPY, owed.position()).await.unwrap();
+            }
+        }
     }
 
     /// Every row of `theirs`, and the length of its feed.
@@ -156,9 +190,12 @@ async fn srv_1_ten_2_no_route_reaches_another_tenant_by_its_ids_or_its_name() {
         let world = World::new().await;
         let (us, before) = (world.instance.owner().await, world.their_state().await);
         let answer = world.call(&us, &route).await;
-        assert!([200, 404].contains(&answer.status), "{route:?}: {}", answer.text());
+        let is_foreign = answer.status == 400 && answer.text().contains("this tenant's signature");
+        assert!(is_foreign || [200, 404].contains(&answer.status), "{route:?}: {}", answer.text());
         let ids = [&world.pseudonym, &world.hold].map(|id| id.as_str().unwrap());
-        for mark in [SECRET, "theirs", ALIAS, &world.blob].into_iter().chain(ids) {
+        for mark in
+            [SECRET, "theirs", ALIAS, r#""name":"their-index""#, &world.blob].into_iter().chain(ids)
+        {
             assert!(!answer.text().contains(mark), "{route:?}: {}", answer.text());
         }
         let naming = us.with("shredlog-tenant", "theirs").with("shredlog-reason", "ticket 9");
@@ -197,6 +234,8 @@ async fn era_10_every_route_answers_gone_once_another_instance_has_erased_the_te
     let them = world.instance.client("theirs", &Grant::ALL).await;
     them.post("/v1/holds/release", json!({ "id": world.hold })).await.ok();
     let other = world.instance.another().await;
+    let copies = other.sandbox.log.copies("theirs").await.unwrap();
+    copies.retire(COPY, Actor::asserted("dpo"), "unused").await.unwrap();
     other.sandbox.log.erase_tenant("theirs", Actor::asserted("dpo"), "left").await.unwrap();
     let visiting = them.with("shredlog-tenant", "default").with("shredlog-reason", "why");
     for route in routes() {

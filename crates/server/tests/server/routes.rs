@@ -1,8 +1,9 @@
 use crate::support::{ADA, Instance, appending};
 use serde_json::{Value, json};
 use shredlog::access::Placement;
+use shredlog::audit::Proof;
 use shredlog::testing::{Fault, Sandbox};
-use shredlog::{Kind, Policy, Receipt, Rule, Since};
+use shredlog::{Actor, Error, Kind, Policy, Receipt, Rule, Since};
 use shredlog_server::Service;
 use std::time::Duration;
 
@@ -225,4 +226,53 @@ async fn ret_1_a_pass_erases_what_its_plan_showed_and_a_long_list_is_one_array()
     );
     assert_eq!(each(&plan["scopes"], "/pseudonym"), each(&pass["scopes"], "/pseudonym"));
     client.read("case:7").await.fails(410, "erased");
+}
+
+#[tokio::test]
+async fn out_1_erasures_wait_for_a_cursor_which_moves_even_while_its_tenant_is_erased() {
+    let sandbox = Sandbox::new().await;
+    let log = sandbox.keys.beside(&sandbox.data).copy_wait(Duration::ZERO).open().await.unwrap();
+    let tenants = Placement::new(log.clone());
+    let instance =
+        Instance { service: Service::builder(tenants.clone()).build(), tenants, sandbox };
+    let client = instance.owner().await;
+    let acknowledge = async || {
+        let end = client.get("/v1/copies").await.ok()["end"].take();
+        client
+            .post("/v1/copies/acknowledge", json!({ "name": "search", "position": end }))
+            .await
+            .ok();
+    };
+    client.post("/v1/copies/register", json!({ "name": "search" })).await.ok();
+    for scope in [ADA, "subject:bob"] {
+        client.append(scope, "x").await.ok();
+    }
+    let report = client.post("/v1/subject/report", json!({ "scope": ADA })).await.ok();
+    assert_eq!(
+        (&report["scopes"][0]["name"], &report["copies"][0]["name"]),
+        (&json!(ADA), &json!("search"))
+    );
+    client.erase(ADA).await.fails(503, "incomplete");
+    acknowledge().await;
+    client.erase(ADA).await.ok();
+
+    let erase_all = async || log.erase_tenant("default", Actor::asserted("dpo"), "left").await;
+    assert!(matches!(erase_all().await, Err(Error::Incomplete(_))));
+    client.post("/v1/feed", json!({})).await.fails(410, "erased");
+    acknowledge().await;
+    erase_all().await.unwrap();
+    client.get("/v1/copies").await.fails(410, "erased");
+}
+
+#[tokio::test]
+async fn aud_2_a_checkpoint_and_a_proof_can_be_checked_offline() {
+    let instance = Instance::new().await;
+    let client = instance.owner().await;
+    client.append(ADA, "x").await.ok();
+    let checkpoint = client.post("/v1/checkpoint", json!({})).await.ok()["checkpoint"].take();
+    let asked = json!({ "checkpoint": checkpoint, "position": 1 });
+    let proof = client.post("/v1/proofs/record", asked).await.ok()["proof"].take();
+    let Ok(Proof::Inclusion(proof)) = proof.as_str().unwrap().parse() else { panic!("{proof}") };
+    proof.check(&instance.sandbox.tenant.public_key()).unwrap();
+    assert_eq!(proof.checkpoint().to_string(), checkpoint);
 }
