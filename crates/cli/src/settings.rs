@@ -94,6 +94,7 @@ pub(crate) struct Serve {
     pub(crate) reads: Option<NonZeroUsize>,
     pub(crate) transfers: Option<NonZeroUsize>,
     pub(crate) timeout: Option<Period>,
+    pub(crate) copy_wait: Option<Period>,
 }
 
 /// A `[databases.NAME]` table: where some tenants are, in place of `data`.

@@ -14,7 +14,8 @@ use tokio::time::timeout;
 pub(crate) const TENANT_HEADER: &str = "shredlog-tenant";
 pub(crate) const REASON_HEADER: &str = "shredlog-reason";
 
-/// A place among the reads or the transfers that may run at once.
+/// What a request keeps until its reply is sent: a place among the reads or the transfers, or else its
+/// body's share of memory.
 pub(crate) type Turn = Option<OwnedSemaphorePermit>;
 
 /// How a route's work is run.
@@ -72,7 +73,7 @@ impl Session {
         let turn = match work {
             Work::Read => take_turn(shared, &shared.reads).await?,
             Work::Transfer => take_turn(shared, &shared.transfers).await?,
-            Work::Append | Work::Act | Work::Follow => None,
+            Work::Append | Work::Act | Work::Follow => incoming.memory.take(),
         };
         let tenant = match work {
             Work::Append => shared.tenants.enter_to_append(&admission).await?,

@@ -48,6 +48,7 @@ impl Serve {
         let advice = "See --listen, --tls-cert and --behind-tls-proxy in `shredlog serve --help`.";
         let listener = Listener::bind(address, transport).await;
         let listener = listener.map_err(Failure::advising(ErrorKind::Invalid, advice))?;
+        context.copy_wait = file.copy_wait;
         let tenants = open_all(context).await?;
         let mut stop_asked = signals()?;
 
