@@ -103,6 +103,7 @@ pub(crate) struct Serve {
 pub(crate) struct Database {
     data: String,
     keys: Option<String>,
+    root: Option<String>,
     tenants: Vec<String>,
 }
 
@@ -120,10 +121,10 @@ impl Settings {
         found.map_or(Placement::MAIN, |(name, _)| name).to_owned()
     }
 
-    /// Makes `data` and `keys` those of this database.
+    /// Makes `data`, `keys` and `root` those of this database.
     pub(crate) fn select(&mut self, database: &str) {
-        if let Some(Database { data, keys, .. }) = self.databases.get(database).cloned() {
-            (self.data, self.keys) = (Some(data), keys);
+        if let Some(Database { data, keys, root, .. }) = self.databases.get(database).cloned() {
+            (self.data, self.keys, self.root) = (Some(data), keys, root);
         }
     }
 
@@ -142,10 +143,11 @@ impl Settings {
         let data = data.ok_or_else(|| {
             Failure::usage("beside [databases], give the main database as the top-level `data`")
         })?;
-        let main = Database { data, keys: None, tenants: Vec::new() };
+        let main = Database { data, keys: None, root: None, tenants: Vec::new() };
         self.databases.insert(Placement::MAIN.into(), main);
-        for database in self.databases.values_mut() {
-            database.keys = database.keys.take().or(self.keys.clone());
+        for database in self.databases.values_mut().filter(|it| it.keys.is_none()) {
+            database.keys = self.keys.clone();
+            database.root = database.root.take().or(self.root.clone());
         }
         Ok(())
     }
@@ -181,7 +183,7 @@ impl GlobalFlags {
         let flags = self.settings;
         let database = |(name, it): (String, Database)| {
             let data = beside_file(Some(it.data)).unwrap_or_default();
-            (name, Database { data, keys: beside_file(it.keys), ..it })
+            (name, Database { data, keys: beside_file(it.keys), root: beside_file(it.root), ..it })
         };
         let mut settings = Settings {
             is_data_given: given(flags.data.clone()).is_some(),
@@ -192,8 +194,8 @@ impl GlobalFlags {
                 ..file.serve
             },
             data: given(flags.data).or(beside_file(file.data)),
-            keys: given(flags.keys).or(beside_file(file.keys)),
-            root: given(flags.root).or(beside_file(file.root)),
+            keys: given(flags.keys.clone()).or(beside_file(file.keys)),
+            root: given(flags.root.clone()).or(beside_file(file.root)),
             objects: given(flags.objects).or(beside_file(file.objects)),
             archive: given(flags.archive).or(beside_file(file.archive)),
             // An empty tenant is refused later. Taking it for the default could erase in the wrong one.
@@ -204,6 +206,8 @@ impl GlobalFlags {
         };
         settings.add_main_database()?;
         settings.select(&settings.database_of(settings.tenant.as_deref().unwrap_or("default")));
+        settings.keys = given(flags.keys).or(settings.keys);
+        settings.root = given(flags.root).or(settings.root);
         Ok((settings, path))
     }
 }
