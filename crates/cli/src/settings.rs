@@ -149,7 +149,12 @@ impl Settings {
             database.keys = self.keys.clone();
             database.root = database.root.take().or(self.root.clone());
         }
-        Ok(())
+        // A backup or a rotation covers one database's tenants, and would miss the other's keys.
+        let (keys, mut seen) = (self.databases.values().flat_map(|it| &it.keys), HashSet::new());
+        match keys.filter(|keys| !keys.starts_with("vault+")).all(|keys| seen.insert(keys)) {
+            true => Ok(()),
+            false => Err(Failure::usage("each of [databases] needs its own `keys`, or a Vault")),
+        }
     }
 }
 

@@ -110,17 +110,15 @@ impl Placement {
         Self { databases: vec![Database::new(Self::MAIN, main)], placed: HashMap::new() }
     }
 
-    /// These tenants are in `log`. It moves no data.
+    /// These tenants are in `log`. It moves no data. Databases may share a Vault, and no other keys.
     pub fn with(
         mut self,
         name: &str,
         log: Shredlog,
         tenants: impl IntoIterator<Item = TenantName>,
     ) -> Result<Self, Error> {
-        let is_same = |it: &&Database| it.log.deployment.id() == log.deployment.id();
-        if let Some(other) = self.databases.iter().find(|it| it.name == name || is_same(it)) {
-            let other = &other.name;
-            return Err(Error::invalid(format!("database {name:?} is database {other:?} again")));
+        if self.databases.iter().any(|it| it.name == name) {
+            return Err(Error::invalid(format!("two databases are called {name:?}")));
         }
         for tenant in tenants {
             if self.placed.insert(tenant.clone(), self.databases.len()).is_some() {

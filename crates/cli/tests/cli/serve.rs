@@ -74,6 +74,8 @@ fn srv_1_the_command_and_the_running_service_share_data_tokens_and_quotas() {
 fn a_placed_tenant_is_in_its_database_for_the_service_and_for_every_command() {
     let shell = Shell::initialised();
     shell.ok("tenant create globex");
+    shell.write("shredlog.toml", PLACED.replace("keys = 'k-eu'", ""));
+    shell.run("init --tenant acme").fails(2, "its own `keys`");
     shell.write("shredlog.toml", PLACED);
     shell.run("serve --listen 127.0.0.1:0").fails(2, "shredlog init --tenant");
     shell.ok("init --tenant acme");

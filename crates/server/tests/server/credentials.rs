@@ -114,7 +114,7 @@ async fn tenants_in_two_databases_are_served_together_and_fail_apart() {
     let acme: TenantName = "acme".parse().unwrap();
     let placed = eu.log.create_tenant("acme").await.unwrap();
     let tenants = Placement::new(main.log.clone()).with("eu", eu.log.clone(), [acme]).unwrap();
-    assert!(tenants.clone().with("again", main.log.clone(), []).is_err());
+    assert!(tenants.clone().with("eu", main.log.clone(), []).is_err());
     let service = Service::builder(tenants.clone()).build();
     let instance = Instance { sandbox: main, tenants, service };
     let (home, away) = (instance.owner().await, instance.client("acme", &[Grant::Write]).await);
