@@ -77,13 +77,7 @@ impl Permit {
         }
         let mut state = match ScopeRow::decode(txn.get(&self.row))? {
             Some(ScopeRow::Scope(state)) => state,
-            None if !self.is_aliased() => {
-                let state = ScopeState::new(self.name.scope.kind().clone(), self.at);
-                if policy.must_keep(state.facts(), self.at).is_some() {
-                    TenantRow::end_survey(txn)?;
-                }
-                state
-            }
+            None if !self.is_aliased() => ScopeState::new(self.name.scope.kind().clone(), self.at),
             _ => return Err(Failure::Stale),
         };
         state.check_takes_writes(self.scope())?;
@@ -94,6 +88,9 @@ impl Permit {
             return Err(Failure::Stale);
         }
         if !self.is_known_to(&state) {
+            if policy.must_keep(state.facts(), self.at).is_some() {
+                TenantRow::end_survey(txn)?;
+            }
             if !self.is_aliased() {
                 self.put_name(txn, &self.name);
                 state.is_named = true;
