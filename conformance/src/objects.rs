@@ -16,6 +16,7 @@ pub(crate) const CASES: &[&[Case<Cx>]] = &[cases! {
     gone: "objects.delete.all", "BLB-5", "deleting removes every part, past gaps and list pages";
     twice: "objects.delete.twice", "BLB-6", "deleting what is gone, or never was, succeeds";
     spares: "objects.delete.others", "TEN-2", "other objects, and other tenants', are kept apart";
+    clear: "objects.clear", "ERA-10", "clearing removes all of one tenant's objects, and no other's";
     durable: "objects.reopen", "BLB-3", "parts and deletions outlast the handle";
     outage: "objects.outage", "BLB-4", "an outage is told from an absence and from a deletion";
 }];
@@ -113,6 +114,21 @@ async fn spares(cx: Cx) -> Checked {
     other.write(1, 0, "other").await?;
     objects.delete(1).await?;
     objects.expect(2, 0, Some("two".into())).await?;
+    other.expect(1, 0, Some("other".into())).await
+}
+
+async fn clear(cx: Cx) -> Checked {
+    let objects = cx.open().await?;
+    let other = objects.for_tenant("another tenant", Namespace::random());
+    let clear = || objects.call("clear the tenant", objects.backend.clear(objects.tenant.id));
+    clear().await?;
+    for (id, part) in [(1, 0), (1, 70), (2, 3)] {
+        objects.write(id, part, "own").await?;
+    }
+    other.write(1, 0, "other").await?;
+    clear().await?;
+    objects.expect(1, 0, None).await?;
+    objects.expect(2, 3, None).await?;
     other.expect(1, 0, Some("other".into())).await
 }
 

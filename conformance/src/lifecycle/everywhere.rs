@@ -171,6 +171,11 @@ impl Projection for Index {
         Ok(theirs.map(|record| record.position).collect())
     }
 
+    async fn clear(&mut self) -> Result<(), Error> {
+        self.0.clear();
+        Ok(())
+    }
+
     async fn flush(&mut self) -> Result<(), Error> {
         Ok(())
     }

@@ -29,7 +29,7 @@ pub(crate) const PROOFS: Proofs<Flaw> = &[
     (AppendsToParts, &["objects.write.again"]),
     (DeletesOnePage, &["objects.delete.all"]),
     (FailsOnAbsentObjects, &["objects.delete.twice"]),
-    (IgnoresTheTenant, &["objects.delete.others"]),
+    (IgnoresTheTenant, &["objects.delete.others", "objects.clear"]),
     (KeepsPartsInTheHandle, &["objects.reopen"]),
     (OutageIsAbsence, &["objects.outage"]),
 ];
@@ -90,6 +90,12 @@ impl Objects for BrokenObjects {
         let found =
             self.all().get(&self.stored(object)).and_then(|parts| parts.get(&part).cloned());
         Ok(found.or(self.site.has(AbsentIsEmpty).then(Vec::new)).map(Bytes::from))
+    }
+
+    async fn clear(&self, tenant: TenantId) -> Result<(), BackendError> {
+        self.site.reach()?;
+        self.all().retain(|name, _| name.tenant != tenant);
+        Ok(())
     }
 
     async fn delete(&self, object: ObjectName) -> Result<(), BackendError> {

@@ -145,6 +145,16 @@ impl Checkup {
         Ok(())
     }
 
+    /// Checks that the archive is at hand, if anything is in it.
+    pub async fn check_archive(&mut self, scopes: &Scopes) -> Result<(), Error> {
+        if !shredlog_records::Archive::new(scopes).list().next_page().await?.is_empty()
+            && let Err(error) = scopes.archive().await
+        {
+            self.advise("archive", Verdict::Finding, error, "Check --archive, or restore it.");
+        }
+        Ok(())
+    }
+
     /// Asks the store of `what` about its settings.
     pub async fn check_store(&mut self, what: &str, store: &dyn Store) -> Result<(), Error> {
         match store.durability().await? {

@@ -132,6 +132,7 @@ impl Export {
 
     fn ready_rows(&mut self) -> Vec<u8> {
         let ready = std::mem::take(&mut self.ready);
+        self.contents.note_rows(ready.iter().map(|row| &row.key[..]));
         let rows = ready.iter().map(|row| (Slice::new(&row.key), Slice::new(&row.value)));
         self.encoder.encode(&Frame::Rows(rows.collect()))
     }

@@ -29,11 +29,26 @@ pub struct Contents {
     pub bytes: u64,
     /// How many blobs were already damaged in the source. They are as damaged in the export.
     pub damaged_blobs: u64,
+    /// How many objects of the archive its rows name. **They are not in the export.**
+    pub archived_objects: u64,
 }
 
 impl Contents {
+    fn note_rows<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) {
+        let tag = shredlog_scopes::rows::tag::BUNDLE;
+        self.archived_objects += keys.filter(|key| key.first() == Some(&tag)).count() as u64;
+    }
+
     fn new(identity: &Identity, taken_at: Timestamp, records: u64) -> Result<Self, Error> {
         let (tenant, public_key) = (identity.name()?, identity.public_key()?);
-        Ok(Self { tenant, public_key, taken_at, records, bytes: 0, damaged_blobs: 0 })
+        Ok(Self {
+            tenant,
+            public_key,
+            taken_at,
+            records,
+            bytes: 0,
+            damaged_blobs: 0,
+            archived_objects: 0,
+        })
     }
 }

@@ -67,7 +67,11 @@ impl<R: AsyncRead + Unpin> Restore<R> {
     async fn read(mut self, mut target: Option<&mut Target>) -> Result<Contents, Error> {
         let (tenant, mut records) = (self.identity.id()?, 0);
         let damaged_blobs = loop {
-            match (self.frames.next().await?, &mut target) {
+            let frame = self.frames.next().await?;
+            if let Frame::Rows(rows) = &frame {
+                self.contents.note_rows(rows.keys().map(|key| &key[..]));
+            }
+            match (frame, &mut target) {
                 (Frame::Start { .. }, _) => return Err(damaged(self.frames.len)),
                 (Frame::End { damaged_blobs }, _) => break damaged_blobs,
                 (Frame::Feed(entries), target) => {

@@ -69,6 +69,11 @@ impl Context {
         self.tenant_of(log).await.map_err(Failure::advising(ErrorKind::NotFound, advice))
     }
 
+    /// For what outlives a tenant's erasure, and needs no name.
+    pub(crate) async fn tenant_or_remains(&mut self) -> Result<Tenant> {
+        Ok(self.log().await?.tenant_or_remains(self.tenant_name()).await?)
+    }
+
     pub(crate) async fn create_tenant(&mut self) -> Result<Tenant> {
         shredlog::TenantName::new(self.tenant_name())?;
         let log = self.builder()?.open_or_create().await?;

@@ -50,7 +50,7 @@ impl Disclose {
     ) -> Result<(Disclosure, Exported), Error> {
         let draft = Draft::new(path.as_ref())?;
         let (disclosure, root) = self.record(true).await?;
-        let mut package = draft.begin(disclosure.id, self.scopes.present_key(&root).await?).await?;
+        let mut package = draft.begin(&self.scopes, disclosure.id, &root).await?;
         let exported =
             write_files(&self.scopes, &self.blobs, (&self.scope, root), &mut package).await?;
         package.finish().await.map(|()| (disclosure, exported))

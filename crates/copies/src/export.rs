@@ -68,15 +68,8 @@ pub(crate) async fn write_files(
     files: &mut impl Files,
 ) -> Result<Exported, Error> {
     let family = Family::of(scopes, &root).await?;
-    let mut export = Export {
-        scopes,
-        blobs,
-        family: &family,
-        files,
-        index: Vec::new(),
-        count: 0,
-        done: Exported::default(),
-    };
+    let mut export =
+        Export { scopes, blobs, family: &family, files, count: 0, done: Exported::default() };
     let own = Vec::from_iter(family.members.iter().copied().filter(|id| family.own.contains(id)));
     for ids in own.chunks(Scopes::DECISIONS_PER_STEP) {
         for member in scopes.located(ids).await? {
@@ -86,7 +79,7 @@ pub(crate) async fn write_files(
             export.values(&member).await?;
         }
     }
-    let Export { files, index, mut done, .. } = export;
+    let Export { files, mut done, .. } = export;
     done.case_variants = case_variants(scopes, asked, root.id).await?;
     done.not_covered = SubjectReport::NOT_COVERED.map(String::from).into();
     let shared = family.members.len() - own.len();
@@ -94,9 +87,7 @@ pub(crate) async fn write_files(
         (shared > 0)
             .then(|| format!("What is derived from other people's data too ({shared} in all).")),
     );
-    files.create("index.jsonl").await?;
-    files.write(&index).await?;
-    files.create("README.txt").await?;
+    files.create("README.txt", "", None).await?;
     let not_covered: String = done.not_covered.iter().map(|it| format!("- {it}\n")).collect();
     files.write((README.to_owned() + &not_covered).as_bytes()).await.map(|()| done)
 }
@@ -106,7 +97,6 @@ struct Export<'a, F> {
     blobs: &'a Blobs,
     family: &'a Family,
     files: &'a mut F,
-    index: Vec<u8>,
     count: u64,
     done: Exported,
 }
@@ -136,8 +126,7 @@ impl<F: Files> Export<'_, F> {
         let kind = owner.state.as_ref().map(|state| &state.kind);
         let line =
             json!({ "file": path, "is": sort, "name": name, "kind": kind, "stored_at": stored_at });
-        self.index.extend((line.to_string() + "\n").bytes());
-        self.files.create(&path).await
+        self.files.create(&path, &format!("{line}\n"), Some(owner)).await
     }
 
     /// Writes a file of records, unless there are none, and counts them.

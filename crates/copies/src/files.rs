@@ -1,6 +1,6 @@
 //! Where an export's files go.
 
-use shredlog_scopes::Error;
+use shredlog_scopes::{Error, Located};
 use shredlog_store::BackendError;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -10,8 +10,14 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 
 /// Takes files, one after another.
 pub(crate) trait Files: Send {
-    /// Starts the next file. `path` is a name, or a folder's name, a slash and a name.
-    fn create(&mut self, path: &str) -> impl Future<Output = Result<(), Error>> + Send;
+    /// Starts the next file. `path` is a name, or a folder's name, a slash and a name. `listing` is its
+    /// line of the index, and `owner` the scope whose data it is, if it is one's.
+    fn create(
+        &mut self,
+        path: &str,
+        listing: &str,
+        owner: Option<&Located>,
+    ) -> impl Future<Output = Result<(), Error>> + Send;
 
     fn write(&mut self, bytes: &[u8]) -> impl Future<Output = Result<(), Error>> + Send;
 }
@@ -44,6 +50,7 @@ pub(crate) struct Folder {
     destination: PathBuf,
     draft: TempDir,
     file: Option<BufWriter<File>>,
+    index: String,
 }
 
 impl Folder {
@@ -56,6 +63,7 @@ impl Folder {
             destination: destination.into(),
             draft: draft.map_err(cannot_use(destination))?,
             file: None,
+            index: String::new(),
         })
     }
 
@@ -65,6 +73,9 @@ impl Folder {
     }
 
     pub(crate) async fn finish(mut self) -> Result<(), Error> {
+        let index = std::mem::take(&mut self.index);
+        self.create("index.jsonl", "", None).await?;
+        self.write(index.as_bytes()).await?;
         self.close_file().await?;
         tokio::fs::rename(&self.draft, &self.destination)
             .await
@@ -75,7 +86,13 @@ impl Folder {
 }
 
 impl Files for Folder {
-    async fn create(&mut self, path: &str) -> Result<(), Error> {
+    async fn create(
+        &mut self,
+        path: &str,
+        listing: &str,
+        _: Option<&Located>,
+    ) -> Result<(), Error> {
+        self.index += listing;
         self.close_file().await?;
         // Checked here, where the file is made, whatever the callers have done to the name.
         let is_plain = |part: &str| {

@@ -31,6 +31,9 @@ pub trait Projection: Send {
         scope: ScopeId,
     ) -> impl Future<Output = Result<Vec<u64>, Self::Error>> + Send;
 
+    /// Removes everything, since the whole tenant is erased.
+    fn clear(&mut self) -> impl Future<Output = Result<(), Self::Error>> + Send;
+
     /// Makes every change so far durable. The cursor moves only after this.
     fn flush(&mut self) -> impl Future<Output = Result<(), Self::Error>> + Send;
 }
@@ -62,6 +65,7 @@ impl Follower {
     }
 
     /// The next entries. Empty at the present end. Each erased scope has an [`Act::Erase`] of its own.
+    /// One for [`ScopeId::TENANT`] erases everything, clear streams too.
     pub async fn next_page(&mut self) -> Result<Vec<FeedItem>, Error> {
         let page = match self.feed.next_page().await {
             // Its records may no longer be readable even as erased, and its erasures must get through.
@@ -101,7 +105,10 @@ impl Follower {
             for item in page {
                 match item {
                     FeedItem::Act(entry) if entry.decision().act == Act::Erase => {
-                        self.refresh(projection, entry.decision().scope).await?;
+                        match entry.decision().scope {
+                            ScopeId::TENANT => projection.clear().await?,
+                            scope => self.refresh(projection, scope).await?,
+                        }
                     }
                     item => project(projection, item).await?,
                 }

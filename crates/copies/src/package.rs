@@ -1,10 +1,12 @@
-//! An export in one file, sealed under its scope. `docs/formats.md` gives it byte by byte.
+//! An export in one file, with each part sealed under the scope whose data it is.
+//! `docs/formats.md` gives it byte by byte.
 
 use crate::files::{Files, cannot_use, free_place};
 use serde::{Deserialize, Serialize};
-use shredlog_envelope::{Place, ScopeKey};
-use shredlog_scopes::{DisclosureId, Error, Scopes};
+use shredlog_envelope::{Envelope, Place, ScopeKey};
+use shredlog_scopes::{DisclosureId, Error, Located, Scopes};
 use shredlog_store::row::{self, FormatError};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tempfile::TempPath;
@@ -19,9 +21,11 @@ const MAX_FRAME_LEN: u32 = 2 << 20;
 
 #[derive(Serialize, Deserialize)]
 enum Frame<'a> {
-    File(&'a str),
+    /// A path, and its line of the index.
+    File(&'a str, &'a str),
     Bytes(#[serde(borrow)] &'a [u8]),
     End,
+    Start,
 }
 
 /// Each frame opens only in its own place of its own package.
@@ -51,17 +55,24 @@ impl Draft {
 
     pub(crate) async fn begin(
         mut self,
+        scopes: &Scopes,
         id: DisclosureId,
-        key: Arc<ScopeKey>,
+        root: &Located,
     ) -> Result<Package, Error> {
         self.put(&[&MAGIC[..], &row::encode(&id)].concat()).await?;
-        Ok(Package { draft: self, id, key, frames: 0 })
+        let root = scopes.present_key(root).await?;
+        let mut package =
+            Package { draft: self, scopes: scopes.clone(), id, key: root.clone(), root, frames: 0 };
+        package.frame(Frame::Start).await.map(|()| package)
     }
 }
 
 pub(crate) struct Package {
     draft: Draft,
     id: DisclosureId,
+    scopes: Scopes,
+    /// The disclosed scope's, and that of the file that is being written.
+    root: Arc<ScopeKey>,
     key: Arc<ScopeKey>,
     frames: u64,
 }
@@ -75,6 +86,7 @@ impl Package {
     }
 
     pub(crate) async fn finish(mut self) -> Result<(), Error> {
+        self.key = self.root.clone();
         self.frame(Frame::End).await?;
         let Draft { destination, path, mut file } = self.draft;
         file.flush().await.and(file.sync_all().await).map_err(cannot_use(&destination))?;
@@ -83,8 +95,18 @@ impl Package {
 }
 
 impl Files for Package {
-    async fn create(&mut self, path: &str) -> Result<(), Error> {
-        self.frame(Frame::File(path)).await
+    async fn create(
+        &mut self,
+        path: &str,
+        listing: &str,
+        owner: Option<&Located>,
+    ) -> Result<(), Error> {
+        // Only clear streams are left of a scope that is erased.
+        self.key = match owner.filter(|owner| !owner.is_erased()) {
+            Some(owner) => self.scopes.present_key(owner).await?,
+            None => self.root.clone(),
+        };
+        self.frame(Frame::File(path, listing)).await
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
@@ -95,7 +117,8 @@ impl Files for Package {
     }
 }
 
-/// Gives a package's files to `files`. It fails as erased if its scope is.
+/// Gives a package's files to `files`. It fails as erased if its scope is, and leaves out the files of
+/// other scopes that are.
 pub(crate) async fn unpack(
     scopes: &Scopes,
     path: &Path,
@@ -111,14 +134,26 @@ pub(crate) async fn unpack(
     let id =
         id.ok_or_else(|| Error::invalid(format!("{} is not a sealed package", path.display())))?;
     let id = row::decode(WHAT, id)?;
+    // One of these that is erased meanwhile would leave a file cut short.
+    let mut has_opened = HashSet::new();
     for number in 0.. {
         let len = Some(file.read_u32().await.map_err(cut)?).filter(|len| *len <= MAX_FRAME_LEN);
         let mut sealed = vec![0; len.ok_or(FormatError::Unreadable(WHAT))? as usize];
         file.read_exact(&mut sealed).await.map_err(cut)?;
-        let frame =
-            scopes.opener().open_one(Place::new("package", &address(id, number)), &sealed).await?;
+        let frame = match scopes
+            .opener()
+            .open_one(Place::new("package", &address(id, number)), &sealed)
+            .await
+        {
+            Err(Error::Erased(erased)) if number > 0 && !has_opened.contains(&erased.scope) => {
+                continue;
+            }
+            opened => opened?,
+        };
+        has_opened.insert(Envelope::parse(&sealed)?.scope());
         match row::decode(WHAT, &frame)? {
-            Frame::File(path) => files.create(path).await?,
+            Frame::Start => {}
+            Frame::File(path, listing) => files.create(path, listing, None).await?,
             Frame::Bytes(bytes) => files.write(bytes).await?,
             Frame::End => break,
         }

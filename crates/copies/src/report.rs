@@ -120,6 +120,8 @@ pub(crate) fn noun(sort: Sort) -> Option<&'static str> {
 
 /// The scope that a name leads to, unless the data has never seen it.
 pub(crate) async fn known(scopes: &Scopes, scope: &Scope) -> Result<Located, Error> {
+    // A forwarded store refuses this, and would otherwise deny knowing a person who has only fields.
+    scopes.copies().await?;
     let located = scopes.locate_one(scope).await?;
     if located.state.is_some() {
         return Ok(located);

@@ -3,7 +3,8 @@
 use crate::erase::Roots;
 use crate::{Erase, Settled, Waiting};
 use shredlog_scopes::{Act, Actor, Error, LedgerEntry, Located, Owing, Reason, Scopes};
-use shredlog_tenancy::{Scope, ScopeId};
+use shredlog_tenancy::{Scope, ScopeId, Timestamp};
+use std::collections::BTreeMap;
 
 /// Runs each deferred erasure whose grace period is over, under its own actor and reason. What is
 /// still blocked stays deferred. One that fails is among the owing, and holds up no other.
@@ -52,27 +53,68 @@ pub async fn cancel(scopes: &Scopes, scope: &Scope, actor: Actor) -> Result<(), 
     own.live_state(scope)?;
     // The root goes last, so that a cancellation that is cut short is still listed.
     for entry in scopes.deferred().await? {
-        if matches!(entry.decision().act, Act::Defer { root, .. } if root == own.id && entry.decision().scope != root)
-        {
-            cancel_one(scopes, entry.decision().scope, scope, &by).await?;
+        if entry.decision().scope != own.id && requests_in(&entry).contains_key(&own.id) {
+            withdraw(scopes, (entry.decision().scope, scope), Some(own.id), &by).await?;
         }
     }
-    match cancel_one(scopes, own.id, scope, &by).await? {
+    match withdraw(scopes, (own.id, scope), None, &by).await? {
         true => Ok(()),
         false => Err(Error::NotFound("no erasure of that scope is deferred".into())),
     }
 }
 
-async fn cancel_one(
+/// Withdraws the request that named `root`, or all, from a scope. Any other still stands.
+async fn withdraw(
     scopes: &Scopes,
-    id: ScopeId,
-    asked: &Scope,
+    (id, asked): (ScopeId, &Scope),
+    root: Option<ScopeId>,
     by: &Reason,
 ) -> Result<bool, Error> {
     let choose = move |it: Located| async move {
         let state = it.live_state(asked)?;
-        let act = Act::Cancel { turn: state.request_turn + 1 };
-        Ok(state.request.map(|_| scopes.decision(act, it.life(&state.kind), by)))
+        let Some(entry) = standing(scopes, &it).await? else { return Ok(None) };
+        let (mut rest, first) = (requests_in(&entry), entry.decision());
+        rest.retain(|other, _| root.is_some_and(|root| root != *other));
+        Ok(Some(match deferral(&it, rest) {
+            Some(act) => scopes.decision(
+                act,
+                it.life(&state.kind),
+                &Reason::new(first.actor.clone(), &first.reason)?,
+            ),
+            None => scopes.decision(
+                Act::Cancel { turn: state.request_turn + 1 },
+                it.life(&state.kind),
+                by,
+            ),
+        }))
     };
     Ok(scopes.act(id, choose).await?.1.is_some())
+}
+
+/// The scope that each request named, with the request's date.
+pub(crate) type Requests = BTreeMap<ScopeId, Timestamp>;
+
+pub(crate) fn requests_in(entry: &LedgerEntry) -> Requests {
+    match &entry.decision().act {
+        Act::Defer { requests, .. } => requests.clone(),
+        _ => Requests::new(),
+    }
+}
+
+/// The entry that defers the scope's erasure, if one does.
+pub(crate) async fn standing(
+    scopes: &Scopes,
+    scope: &Located,
+) -> Result<Option<LedgerEntry>, Error> {
+    Ok(scopes
+        .ledger_entries(scope.state.as_ref().and_then(|it| it.request).as_slice())
+        .await?
+        .pop())
+}
+
+/// The act that makes these the scope's requests, unless there are none.
+pub(crate) fn deferral(scope: &Located, requests: Requests) -> Option<Act> {
+    let (turn, not_before) =
+        (scope.state.as_ref().map_or(0, |it| it.request_turn) + 1, *requests.values().min()?);
+    Some(Act::Defer { turn, not_before, requests })
 }

@@ -1,7 +1,8 @@
+use crate::deferred::{Requests, deferral, requests_in, standing};
 use crate::plan::{Group, distinct};
 use crate::resolve::Leniency;
 use crate::tenant::erase_cleared;
-use crate::{CaseVariants, Reached, Receipt, Standing, Target, finish};
+use crate::{CaseVariants, Receipt, Standing, Target, finish};
 use foldhash::HashMap;
 use shredlog_retention::Policy;
 use shredlog_scopes::{Act, Actor, Decisions, Error, LedgerEntry, Owing, Reason, Scopes};
@@ -238,8 +239,14 @@ impl Erase {
             } else if let (Ok(clearance), None) = (&target.clearance, grace) {
                 decisions.erase(&self.scopes, clearance.clone(), target.kind.clone(), &why);
             // After a grace period the cascade is followed anew, so cancelling its root cancels it.
-            } else if grace.is_none() || !matches!(target.reached, Reached::With(_)) {
-                self.defer(target, grace.unwrap_or(now), &mut decisions).await?;
+            } else if grace.is_none() || target.roots.contains(&target.id) {
+                let own = &Target { roots: vec![target.id], ..target.clone() };
+                self.defer(
+                    if grace.is_some() { own } else { target },
+                    grace.unwrap_or(now),
+                    &mut decisions,
+                )
+                .await?;
             }
         }
         let seqs = self.scopes.decide(decisions).await;
@@ -255,29 +262,34 @@ impl Erase {
         Ok(Some(decided))
     }
 
-    /// A request that is already waiting stands, unless this one would run sooner.
+    /// The requests that wait already stand. Of two that named one scope, the sooner does.
     async fn defer(
         &self,
         target: &Target,
         not_before: Timestamp,
         decisions: &mut Decisions,
     ) -> Result<(), Error> {
-        let state = target.scope.state.as_ref();
+        let new = match self.roots {
+            // Running a deferred erasure is no new request.
+            Roots::Deferred(_, seq) => {
+                let mut run = requests_in(&self.scopes.ledger_entries(&[seq]).await?[0]);
+                run.retain(|_, at| *at <= not_before);
+                run
+            }
+            _ => target.roots.iter().map(|root| (*root, not_before)).collect(),
+        };
         let earlier =
-            self.scopes.ledger_entries(state.and_then(|it| it.request).as_slice()).await?;
-        if let Some(Act::Defer { not_before: earlier, .. }) =
-            earlier.first().map(|it| &it.decision().act)
-            && *earlier <= not_before
-        {
-            return Ok(());
+            standing(&self.scopes, &target.scope).await?.iter().flat_map(requests_in).collect();
+        let mut requests = Requests::clone(&earlier);
+        for (root, at) in new {
+            requests.entry(root).and_modify(|known| *known = at.min(*known)).or_insert(at);
         }
-        let act = Act::Defer {
-            turn: state.map_or(0, |it| it.request_turn) + 1,
-            not_before,
-            root: target.root,
+        let is_news = requests != earlier;
+        let Some(act) = deferral(&target.scope, requests).filter(|_| is_news) else {
+            return Ok(());
         };
         let decision = self.scopes.decision(act, target.scope.life(&target.kind), &self.reason()?);
-        decisions.add(decision, state.cloned())
+        decisions.add(decision, target.scope.state.clone())
     }
 
     /// The signed decision behind a row that says "erased". The row alone is not believed.

@@ -1,8 +1,11 @@
 //! Everything after the decision. Any process can run it, any number of times.
 
+use crate::deferred::requests_in;
 use crate::kept::keep;
 use crate::{Attestation, Receipt};
-use shredlog_scopes::{CopyInfo, Enforced, Error, LedgerEntry, Owing, Scopes};
+use foldhash::HashMap;
+use shredlog_records::Archive;
+use shredlog_scopes::{CopyInfo, Enforced, Error, LedgerEntry, Located, Owing, Scopes};
 use shredlog_tenancy::ScopeId;
 
 /// An erasure's receipt, or all that it still waits for.
@@ -91,7 +94,8 @@ async fn finish_some(scopes: &Scopes, entries: &[LedgerEntry]) -> Result<Vec<End
     let copies = Copies { all: scopes.wait_for_copies(entries).await?, stores };
     let erased =
         scopes.located(&Vec::from_iter(entries.iter().map(|it| it.decision().scope))).await?;
-    let disclosures = scopes.disclosures(&erased).await?;
+    let (disclosures, left) =
+        (scopes.disclosures(&erased).await?, left_behind(scopes, &erased).await?);
 
     let (mut finished, mut receipts, mut ends) = (Vec::new(), Vec::new(), Vec::new());
     for (((entry, destruction), scope), disclosures) in
@@ -103,7 +107,9 @@ async fn finish_some(scopes: &Scopes, entries: &[LedgerEntry]) -> Result<Vec<End
             .map(|(ring, cause)| Owing::new(scope.id, Some(ring.clone()), cause));
         let owing: Vec<Owing> = rings.chain(copies.owing(entry)).collect();
         if owing.is_empty() {
-            let attestation = Attestation::new(scopes, entry, destruction, scope.state.as_ref());
+            let mut attestation =
+                Attestation::new(scopes, entry, destruction, scope.state.as_ref());
+            attestation.remains.extend(left.get(&scope.id).cloned());
             let copies = copies.all.iter().filter(|copy| copy.predates(entry));
             receipts.push(scopes.sign(attestation.with_copies(copies, disclosures)));
             finished.push(entry.clone());
@@ -113,6 +119,35 @@ async fn finish_some(scopes: &Scopes, entries: &[LedgerEntry]) -> Result<Vec<End
     let mut kept = keep(scopes, &finished, receipts).await?.into_iter();
     let end = |owing: Option<_>| owing.map_or_else(|| Ok(kept.next().expect("one for each")), Err);
     Ok(ends.into_iter().map(end).collect())
+}
+
+/// What some of the erasures were to take along, and have not.
+async fn left_behind(
+    scopes: &Scopes,
+    erased: &[Located],
+) -> Result<HashMap<ScopeId, String>, Error> {
+    let mut waiting: HashMap<ScopeId, u64> = HashMap::default();
+    if erased.iter().flat_map(|it| &it.state).any(|state| state.children > 0) {
+        for (root, _) in scopes.deferred().await?.iter().flat_map(requests_in) {
+            *waiting.entry(root).or_default() += 1;
+        }
+    }
+    let deferred = |count| {
+        format!(
+            "Deferred: {count} scope(s) that go with this one must be kept for now, and can still be read."
+        )
+    };
+    let mut left: HashMap<_, _> =
+        waiting.into_iter().map(|(root, count)| (root, deferred(count))).collect();
+    if erased.iter().any(|it| it.id == ScopeId::TENANT)
+        && !Archive::new(scopes).list().next_page().await?.is_empty()
+    {
+        left.insert(
+            ScopeId::TENANT,
+            "The archive was not reached. Any clear streams in it stay readable.".into(),
+        );
+    }
+    Ok(left)
 }
 
 struct Copies {

@@ -3,7 +3,7 @@
 use crate::erase::Roots;
 use crate::resolve::Meant;
 use crate::{Erase, Standing, receipt};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use shredlog_records::{StreamInfo, streams_of};
 use shredlog_retention::{Action, Verdict};
 use shredlog_scopes::rows::ScopeState;
@@ -51,8 +51,8 @@ pub struct Target {
     pub kind: Kind,
     /// Whether it is live, erased or unknown.
     pub standing: Standing,
-    /// The scope that was asked for, which it was reached from.
-    pub(crate) root: ScopeId,
+    /// The scopes that were asked for, which it was reached from. Within a group it has one.
+    pub(crate) roots: Vec<ScopeId>,
     pub(crate) scope: Located,
     pub(crate) clearance: Result<Clearance, Error>,
     /// Set on a root whose cascade is too large to list: the live scopes that are left out.
@@ -134,7 +134,11 @@ pub(crate) fn distinct<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<T
         targets.iter().filter(|it| it.blocker().is_some()).map(|it| it.id).collect();
     let stands_for_all =
         |it: &&Target| it.blocker().is_some() == blocked.contains(&it.id) && seen.insert(it.id);
-    targets.into_iter().filter(stands_for_all).cloned().collect()
+    let mut roots: HashMap<ScopeId, Vec<ScopeId>> = HashMap::default();
+    targets.iter().for_each(|it| roots.entry(it.id).or_default().extend(&it.roots));
+    let merged =
+        |it: &Target| Target { roots: roots.remove(&it.id).unwrap_or_default(), ..it.clone() };
+    targets.into_iter().filter(stands_for_all).map(merged).collect()
 }
 
 impl Erase {
@@ -160,14 +164,22 @@ impl Erase {
         let (roots, mut groups) = (self.find_roots(&why).await?, Vec::new());
         let mut room = Decisions::MAX.saturating_sub(roots.len()) / 2;
         for (asked, meant) in roots {
-            let group = self.reach(&check, asked, meant, &mut room).await?;
+            let mut group = self.reach(&check, asked, meant, &mut room).await?;
             // A deferred erasure's reason is in the ledger already.
             let is_recorded = matches!(self.roots, Roots::Deferred(..));
-            for target in group.iter().filter(|it| it.standing == Standing::Live && !is_recorded) {
+            for target in
+                group.iter_mut().filter(|it| it.standing == Standing::Live && !is_recorded)
+            {
                 // The name that was asked for is checked already.
                 if target.aliases() > 0 || (asked.is_some() && target.reached != Reached::Directly)
                 {
-                    self.scopes.check_hides_names(&why, target.id).await?;
+                    match self.scopes.check_hides_names(&why, target.id).await {
+                        // A pass has one reason for all, and one unlucky alias must not stop the rest.
+                        Err(telling @ Error::Invalid(_)) if asked.is_none() => {
+                            target.clearance = Err(telling)
+                        }
+                        checked => checked?,
+                    }
                 }
             }
             groups.push(group);
@@ -245,16 +257,17 @@ impl Erase {
                     parents.extend((child.count(|it| it.children) > 0).then_some((child.id, root)));
                     if *room > 0 || child.blocker().is_some() {
                         *room = room.saturating_sub(1);
-                        group.push(Target { root: group[root].id, ..child });
+                        group.push(Target { roots: vec![group[root].id], ..child });
                     } else {
                         let more = overflows[root].get_or_insert_default();
                         more.extend((standing != Standing::Erased).then_some(child.id));
                     }
                 }
                 if group.len() > Decisions::MAX {
-                    return Err(Error::Refused(
-                        "over 5,000 scopes that go with this one must be kept for now".into(),
-                    ));
+                    let cause = "over 5,000 scopes that go with this one must be kept for now";
+                    group[root].clearance = Err(Error::Refused(cause.into()));
+                    group.truncate(overflows.len());
+                    return Ok(group);
                 }
             }
         }
@@ -286,7 +299,7 @@ impl Erase {
             asked,
             reached,
             id,
-            root: id,
+            roots: vec![id],
             kind,
             standing,
             scope,

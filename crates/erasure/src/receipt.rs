@@ -178,7 +178,7 @@ pub(crate) fn remains(state: Option<&ScopeState>) -> Vec<String> {
 pub fn remains_of_tenant() -> Vec<String> {
     let metadata = "Metadata: the tenant's name, its ledger, receipts and signing key, the number, \
                     times and types of records and blobs, links between scopes, and pseudonyms.";
-    let clear_streams = "Clear streams: they are deleted from the store and the archive, and stay \
+    let clear_streams = "Clear streams: they are deleted from the store and any archive that was given, and stay \
                          readable in backups, in forwarded stores, and in the database's free pages and logs.";
     [metadata, clear_streams].into_iter().chain(OUT_OF_REACH).map(String::from).collect()
 }

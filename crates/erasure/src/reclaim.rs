@@ -35,11 +35,12 @@ impl Reclaimed {
 pub async fn reclaim(scopes: &Scopes, blobs: &Blobs, actor: Actor) -> Result<Reclaimed, Error> {
     let by = Reason::unstated(actor)?;
     scopes.check_reconciled().await?;
-    let blobs = blobs.reclaim().await?;
+    // The wrong location for objects must not keep the rest from going.
+    let blobs = blobs.reclaim().await;
     let values = shredlog_state::reclaim(scopes).await?;
     let values = Freed { count: values.envelopes, bytes: values.bytes };
     let ReclaimedRecords { records, snapshots, archived, damaged, .. } =
         shredlog_records::reclaim(scopes, &by).await?;
     scopes.catch_up(&[]).await?;
-    Ok(Reclaimed { records, blobs, values, snapshots, archived, damaged })
+    Ok(Reclaimed { records, blobs: blobs?, values, snapshots, archived, damaged })
 }

@@ -58,6 +58,8 @@ pub enum Fate {
     ToArchive,
     /// It was due, and is archived.
     Archived,
+    /// It was due to be archived, and some or all of it is still in the store.
+    NotArchived(Error),
     /// It goes with this scope, which is due and free, whatever its own rule says.
     With(ScopeId),
     /// It is due, and a hold on this scope keeps it.
@@ -86,7 +88,7 @@ pub struct RetentionReport {
     pub held: u64,
     /// Past their window, and kept by a minimum or by an open scope.
     pub blocked: u64,
-    /// Decided, and not complete.
+    /// Their erasure is decided and not complete, or archiving them failed.
     pub failed: u64,
     /// Disclosures of what is erased or due to be.
     pub disclosures: u64,
@@ -135,6 +137,11 @@ impl Retention {
         self.walk(Reason::unstated(Actor::asserted("plan"))?, false).await
     }
 
+    /// Like [`plan`](Self::plan), and also finds the scopes whose name this actor or reason would keep.
+    pub async fn plan_as(self, actor: Actor, reason: &str) -> Result<RetentionReport, Error> {
+        self.walk(Reason::new(actor, reason)?, false).await
+    }
+
     /// Erases what is due and free, with a receipt for each, and archives what is due for that. After a
     /// crash, finish what is owed and run it again.
     pub async fn apply(self, actor: Actor, reason: &str) -> Result<RetentionReport, Error> {
@@ -143,9 +150,6 @@ impl Retention {
 
     async fn walk(mut self, why: Reason, erases: bool) -> Result<RetentionReport, Error> {
         self.scopes.check_reconciled().await?;
-        if erases && self.policy.rules().any(|rule| rule.action == Action::Archive) {
-            self.scopes.archive().await?;
-        }
         let (now, mut report) = (self.scopes.now(), RetentionReport::default());
         let (horizon, mut list) =
             (self.horizon.map_or(now, |it| it.after(now)), self.scopes.list());
@@ -188,7 +192,7 @@ impl Retention {
         let fate = &retained.fate;
         report.disclosures += retained.disclosures.len() as u64;
         report.due += u64::from(matches!(fate, Fate::Erased | Fate::Failed(_)));
-        report.to_archive += u64::from(*fate == Fate::Archived);
+        report.to_archive += u64::from(matches!(fate, Fate::Archived | Fate::NotArchived(_)));
         *match fate {
             Fate::Upcoming(_) => &mut report.upcoming,
             Fate::Due => &mut report.due,
@@ -198,7 +202,7 @@ impl Retention {
             Fate::With(_) => &mut report.with_them,
             Fate::Held(_) => &mut report.held,
             Fate::Blocked(_) => &mut report.blocked,
-            Fate::Failed(_) => &mut report.failed,
+            Fate::Failed(_) | Fate::NotArchived(_) => &mut report.failed,
         } += 1;
         (self.on_scope)(retained);
     }
@@ -223,7 +227,8 @@ async fn archive(
         (checked, None) => checked.map(|()| Fate::ToArchive)?,
         (checked, Some(why)) => {
             checked?;
-            Archive::new(scopes).move_out_by_id(id, why).await.map(|_| Fate::Archived)?
+            let moved = Archive::new(scopes).move_out_by_id(id, why).await;
+            moved.map_or_else(Fate::NotArchived, |_| Fate::Archived)
         }
     };
     Ok(Some(Retained::new(id, &state.kind, fate)))
@@ -263,7 +268,8 @@ async fn fates(erase: Erase, erases: bool) -> Result<Vec<Retained>, Error> {
             Error::Held { by } => Fate::Held(*by),
             other => Fate::Blocked(other.clone()),
         });
-        for Target { id, kind, root, standing, .. } in group {
+        for Target { id, kind, roots, standing, .. } in group {
+            let root = roots[0];
             if id == root {
                 fates.push(Retained::new(id, &kind, stopped.clone().unwrap_or(if_free.clone())));
             } else if stopped.is_none() && standing == Standing::Live {

@@ -74,7 +74,15 @@ async fn carry_out(scopes: &Scopes, blobs: &Blobs) -> Result<Receipt, Error> {
         erase_cleared(scopes, &page, &why).await?;
     }
     let finished = finish_owed_with(scopes, drop).await;
-    reclaim(scopes, blobs, decision.actor.clone()).await.and(finished)?;
+    match reclaim(scopes, blobs, decision.actor.clone()).await {
+        // A location that is lost would hold the erasure up for good. The receipt says what is left there.
+        Ok(_) | Err(Error::NoArchive | Error::WrongArchive | Error::WrongObjects) => finished?,
+        Err(error) => return Err(error),
+    }
+    // After a restore or a crash, the archive has objects that the data does not list.
+    if let Some(archive) = &scopes.settings().archive {
+        archive.clear(scopes.tenant_id()).await?;
+    }
     let (_, end) = finish_each::<Vec<_>>(scopes, &entry).await.remove(0);
     end.map_err(Error::Incomplete)
 }

@@ -4,7 +4,7 @@ use shredlog_tenancy::{Revision, ScopeId, Timestamp};
 
 /// The fact that data was erased. Only a recorded erasure produces it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the scope was erased at {at} (reason: {reason:?})")]
+#[error("the {} was erased at {at} (reason: {reason:?})", if *scope == ScopeId::TENANT { "whole tenant" } else { "scope" })]
 #[non_exhaustive]
 pub struct Erased {
     /// The scope's pseudonym.

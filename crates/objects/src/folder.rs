@@ -1,4 +1,5 @@
 use shredlog_store::{BackendError, Bytes, ObjectName, Objects, async_trait};
+use shredlog_tenancy::TenantId;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -20,7 +21,14 @@ impl FolderObjects {
         ObjectName { tenant, id }: ObjectName,
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T, BackendError> {
-        let folder = self.0.join(tenant.to_string()).join(id.to_string());
+        self.with_path(self.0.join(tenant.to_string()).join(id.to_string()), work).await
+    }
+
+    async fn with_path<T: Send + 'static>(
+        &self,
+        folder: PathBuf,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, BackendError> {
         let done = tokio::task::spawn_blocking(move || work(&folder)).await;
         done.map_err(BackendError::outcome_unknown)?
             .map_err(|io| BackendError::of_file(&self.0, &io))
@@ -55,10 +63,15 @@ impl Objects for FolderObjects {
     }
 
     async fn delete(&self, object: ObjectName) -> Result<(), BackendError> {
-        self.with_folder(object, |folder| {
-            unless_absent(fs::remove_dir_all(folder))?;
-            unless_absent(File::open(folder.with_file_name("")))?.map_or(Ok(()), |it| it.sync_all())
-        })
-        .await
+        self.with_folder(object, remove).await
     }
+
+    async fn clear(&self, tenant: TenantId) -> Result<(), BackendError> {
+        self.with_path(self.0.join(tenant.to_string()), remove).await
+    }
+}
+
+fn remove(folder: &Path) -> io::Result<()> {
+    unless_absent(fs::remove_dir_all(folder))?;
+    unless_absent(File::open(folder.with_file_name("")))?.map_or(Ok(()), |it| it.sync_all())
 }

@@ -3,6 +3,7 @@ use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
 use shredlog_store::{BackendError, BackendErrorKind, Bytes, ObjectName, Objects, async_trait};
+use shredlog_tenancy::TenantId;
 use std::fmt;
 use std::time::Duration;
 use url::Url;
@@ -84,6 +85,15 @@ impl S3Objects {
         Ok(Self { bucket: builder.build().map_err(explain)?, prefix })
     }
 
+    async fn delete_under(&self, folder: Path) -> Result<(), BackendError> {
+        let parts = self.bucket.list(Some(&folder)).map_ok(|part| part.location);
+        self.bucket
+            .delete_stream(parts.boxed())
+            .try_for_each(async |_| Ok(()))
+            .await
+            .map_err(explain)
+    }
+
     fn folder(&self, ObjectName { tenant, id }: ObjectName) -> Path {
         self.prefix.clone().join(tenant.to_string()).join(id.to_string())
     }
@@ -122,12 +132,11 @@ impl Objects for S3Objects {
     }
 
     async fn delete(&self, object: ObjectName) -> Result<(), BackendError> {
-        let parts = self.bucket.list(Some(&self.folder(object))).map_ok(|part| part.location);
-        self.bucket
-            .delete_stream(parts.boxed())
-            .try_for_each(async |_| Ok(()))
-            .await
-            .map_err(explain)
+        self.delete_under(self.folder(object)).await
+    }
+
+    async fn clear(&self, tenant: TenantId) -> Result<(), BackendError> {
+        self.delete_under(self.prefix.clone().join(tenant.to_string())).await
     }
 }
 

@@ -6,6 +6,7 @@ use shredlog_fence::Erasure;
 use shredlog_journal::Positions;
 use shredlog_store::ObjectId;
 use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp, hex_id};
+use std::collections::BTreeMap;
 
 hex_id! {
     /// Names one legal hold.
@@ -46,9 +47,9 @@ pub enum Act {
     Open { turn: u64, since: Timestamp },
     /// The scope is closed, and has been since `since`.
     Close { turn: u64, since: Timestamp },
-    /// The scope is to be erased once nothing stops that, and `not_before` has come. The request
-    /// named `root`, which is this scope or one that it is erased with.
-    Defer { turn: u64, not_before: Timestamp, root: ScopeId },
+    /// The scope is to be erased once nothing stops that, and `not_before` has come. Each of `requests`
+    /// named this scope or one that it is erased with, and has its own date, of which that is the first.
+    Defer { turn: u64, not_before: Timestamp, requests: BTreeMap<ScopeId, Timestamp> },
     /// The deferred erasure is cancelled.
     Cancel { turn: u64 },
     /// A package of the scope's data is given to `recipient`.

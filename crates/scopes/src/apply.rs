@@ -65,7 +65,8 @@ impl Decision {
         if let Act::Register { turn, name, .. } | Act::Retire { turn, name } = &self.act {
             return CopyRow::apply(txn, self, (name, *turn), seq);
         }
-        if matches!(self.act, Act::Hold { .. } | Act::Open { .. } | Act::Close { .. } | Act::Allow) {
+        if matches!(self.act, Act::Hold { .. } | Act::Open { .. } | Act::Close { .. } | Act::Allow)
+        {
             TenantRow::end_survey(txn)?;
         }
         let key = scope_key(self.scope);

@@ -18,7 +18,8 @@ const MAX_LOCATION_LEN: usize = 1000;
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CopyRow {
     id: ScopeId,
-    /// The turn and the ledger's number of the last registration, and of the last retirement.
+    /// The turn and the ledger's number of the first registration, of the last, and of the last retirement.
+    first: (u64, u64),
     registered: (u64, u64),
     retired: (u64, u64),
     cursor: u64,
@@ -42,7 +43,10 @@ impl CopyRow {
     }
 
     pub(crate) fn has(&self, act: &Act, turn: u64) -> bool {
-        turn <= if matches!(act, Act::Retire { .. }) { self.retired.0 } else { self.registered.0 }
+        match act {
+            Act::Retire { .. } => turn <= self.retired.0,
+            _ => (self.first.0..=self.registered.0).contains(&turn),
+        }
     }
 
     pub(crate) fn apply(
@@ -51,12 +55,21 @@ impl CopyRow {
         (name, turn): (&str, u64),
         seq: u64,
     ) -> Result<(), Error> {
-        let new = Self { id: decision.scope, registered: (0, 0), retired: (0, 0), cursor: 0 };
+        let new = Self {
+            id: decision.scope,
+            first: (u64::MAX, 0),
+            registered: (0, 0),
+            retired: (0, 0),
+            cursor: 0,
+        };
         let mut row = Self::decode(txn.get(&Self::key(name)))?.unwrap_or(new);
+        if matches!(decision.act, Act::Register { .. }) {
+            row.first = row.first.min((turn, seq));
+        }
         match decision.act {
-            _ if row.has(&decision.act, turn) => {}
-            Act::Retire { .. } => row.retired = (turn, seq),
-            _ => (row.registered, row.cursor) = ((turn, seq), 0),
+            Act::Retire { .. } => row.retired = row.retired.max((turn, seq)),
+            _ if turn > row.registered.0 => (row.registered, row.cursor) = ((turn, seq), 0),
+            _ => {}
         }
         txn.put(Self::key(name), row::encode(&row));
         Ok(())
@@ -73,7 +86,7 @@ pub struct CopyInfo {
     pub store: Option<String>,
     /// The position of the feed up to which it has acknowledged.
     pub cursor: u64,
-    /// When it was last registered.
+    /// When it was first registered. It may hold whatever was there since.
     pub registered_at: Timestamp,
     /// When erasures stopped waiting for it.
     pub retired_at: Option<Timestamp>,
@@ -134,16 +147,17 @@ impl Scopes {
     /// The location comes from the signed entry, so that no damaged row can point a process elsewhere.
     async fn describe_copy(&self, row: Option<CopyRow>) -> Result<Option<CopyInfo>, Error> {
         let Some(row) = row.filter(|row| row.registered.1 > 0) else { return Ok(None) };
-        let seqs =
-            [row.registered.1].into_iter().chain((!row.is_active()).then_some(row.retired.1));
+        let seqs = [row.registered.1, row.first.1]
+            .into_iter()
+            .chain((!row.is_active()).then_some(row.retired.1));
         let entries = self.ledger_entries(&Vec::from_iter(seqs)).await?;
-        let Decision { act: Act::Register { name, store, .. }, at, .. } =
-            entries[0].decision().clone()
+        let Decision { act: Act::Register { name, store, .. }, .. } = entries[0].decision().clone()
         else {
             return Err(row::FormatError::Unreadable("a copy's row").into());
         };
-        let retired_at = entries.get(1).map(|entry| entry.decision().at);
-        let CopyRow { id, cursor, registered: (_, registered_in), .. } = row;
+        let retired_at = entries.get(2).map(|entry| entry.decision().at);
+        let CopyRow { id, cursor, first: (_, registered_in), .. } = row;
+        let at = entries[1].decision().at;
         Ok(Some(CopyInfo { name, store, cursor, registered_at: at, retired_at, id, registered_in }))
     }
 

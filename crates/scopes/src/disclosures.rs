@@ -9,6 +9,9 @@ use shredlog_store::{Direction, Key, KeyRange, Limit, row};
 use shredlog_tenancy::{Revision, Scope, ScopeId, Timestamp};
 use std::fmt;
 
+/// A receipt is one row. Each scope's own still names its disclosures.
+const MAX_IN_A_RECEIPT: usize = 1000;
+
 pub(crate) fn disclosure_key(scope: ScopeId, id: DisclosureId) -> Key {
     rows::key(tag::DISCLOSURE, &[scope.as_bytes(), id.as_bytes()])
 }
@@ -54,11 +57,14 @@ impl Disclosure {
 
     /// What the erasure of `scope` does to that copy.
     pub fn fate(&self, scope: ScopeId) -> String {
-        match (self.is_sealed, self.scope == scope) {
+        match (self.is_sealed, [self.scope, ScopeId::TENANT].contains(&scope)) {
             (true, true) => {
                 format!("{self} no longer opens. Whatever was taken out of it before remains.")
             }
-            (true, false) => format!("{self} opens until scope {} is erased.", self.scope),
+            (true, false) => format!(
+                "{self} no longer gives this scope's files. Its fields in other files open until scope {} is erased.",
+                self.scope
+            ),
             (false, _) => format!("{self} stays readable. Ask the recipient to delete it."),
         }
     }
@@ -103,7 +109,7 @@ impl Scopes {
     }
 
     /// For each scope, the disclosures that may hold its data, oldest first: its own, and those of the
-    /// scopes that it is erased with.
+    /// scopes that it is erased with. For the tenant's own scope, they are the first thousand of all.
     pub async fn disclosures(&self, scopes: &[Located]) -> Result<Vec<Vec<Disclosure>>, Error> {
         let all = KeyRange::prefix(&[tag::DISCLOSURE]);
         let mut lists = vec![Vec::new(); scopes.len()];
@@ -120,6 +126,10 @@ impl Scopes {
                     );
                     open.extend(self.parents(&scope).all().await?);
                 }
+            }
+            if scope.id == ScopeId::TENANT {
+                seqs = self.listed(&[tag::DISCLOSURE]).await?;
+                seqs.truncate(MAX_IN_A_RECEIPT);
             }
             seqs.sort_unstable();
             *list = self

@@ -23,6 +23,7 @@ mod links;
 mod matters;
 mod mirror;
 mod opener;
+mod partial;
 pub mod quota;
 mod repair;
 pub mod rows;

@@ -1,4 +1,5 @@
 use crate::anchor::AnchorEntry;
+use crate::partial::Partial;
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, scope_key};
 use crate::{Attached, Error, PublicKey, Settings, Shelf, Signed, Statement};
 use ed25519_dalek::SigningKey;
@@ -19,6 +20,7 @@ pub struct Scopes(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     name: TenantName,
     journal: Journal,
+    view: Arc<dyn View>,
     keychain: Keychain,
     pub(crate) signing: SigningKey,
     pub(crate) anchor: AnchorEntry,
@@ -108,7 +110,9 @@ impl Scopes {
         settings: Settings,
     ) -> Result<Self, Error> {
         let keychain = keys.open(tenant.id).await?;
+        let view = journal.committer().latest().clone();
         let scopes = Self(Arc::new(Shared {
+            view: if tenant.forwarded_as.is_some() { Arc::new(Partial(view)) } else { view },
             name,
             journal,
             signing: signing_key(&keychain),
@@ -162,7 +166,7 @@ impl Scopes {
 
     /// Reads of the tenant's latest rows.
     pub fn view(&self) -> &Arc<dyn View> {
-        self.0.journal.committer().latest()
+        &self.0.view
     }
 
     /// The key that turns the tenant's names into pseudonyms.

@@ -1,7 +1,7 @@
 //! Deciding the erasure of a whole tenant.
 
 use crate::rows::{TENANT_KEY, TenantRow};
-use crate::{Act, Decision, Error, Reason, Scopes};
+use crate::{Act, Decision, Disclosure, Error, Reason, Scopes};
 use shredlog_envelope::random_bytes;
 use shredlog_tenancy::{Kind, Revision, ScopeId};
 
@@ -15,6 +15,8 @@ pub struct Survey {
     pub blocked: u64,
     /// The first hundred of those, each with what keeps it.
     pub blockers: Vec<(ScopeId, Error)>,
+    /// The first thousand disclosures.
+    pub disclosures: Vec<Disclosure>,
 }
 
 impl Scopes {
@@ -46,6 +48,8 @@ impl Scopes {
                 survey.blockers.extend(blocker.filter(|_| has_room).map(|it| (scope.id, it)));
             }
         }
+        survey.disclosures =
+            self.disclosures(&self.located(&[ScopeId::TENANT]).await?).await?.remove(0);
         Ok(survey)
     }
 

@@ -59,6 +59,11 @@ impl Projection for Index {
         Ok(theirs.map(|(position, _)| *position).collect())
     }
 
+    async fn clear(&mut self) -> Result<(), Failure> {
+        self.documents.clear();
+        Ok(())
+    }
+
     async fn flush(&mut self) -> Result<(), Failure> {
         let file = tempfile::NamedTempFile::new_in(self.file.with_file_name(""))?;
         serde_json::to_writer(&file, &self.documents)?;

@@ -83,6 +83,7 @@ impl Builder {
                 },
             }
         }
+        checkup.check_archive(&scopes).await?;
         checkup.check_erasures(&scopes).await?;
         match log.key_status().await {
             Ok(status) => check_rotation(&mut checkup, &status),

@@ -1,7 +1,7 @@
 //! Copies outside the store: followers, forwarded stores, disclosures, and one person's data.
 
 use crate::location::{Given, Location, check_apart, real};
-use crate::{Actor, Builder, Error, Scope, Shredlog, Tenant};
+use crate::{Actor, Builder, Error, Scope, Tenant};
 use shredlog_scopes::{Reason, Scopes, StoreFinder};
 use shredlog_store::{BackendError, Store, async_trait};
 use std::path::Path;
@@ -119,21 +119,11 @@ impl Copies {
     }
 }
 
-impl Shredlog {
-    /// Like [`Tenant::copies`], also for a tenant that is being erased, which waits for them.
-    pub async fn copies(&self, tenant: &str) -> Result<Copies, Error> {
-        match self.tenant(tenant).await {
-            Err(Error::Incomplete(_) | Error::Erased(_)) => {
-                Ok(self.to_erase(tenant).await?.copies())
-            }
-            tenant => Ok(tenant?.copies()),
-        }
-    }
-}
-
 /// Copies outside the store.
 impl Tenant {
     /// Derived copies and forwarded stores.
+    ///
+    /// Those of a tenant that is being erased are reached by [`tenant_or_remains`](crate::Shredlog::tenant_or_remains).
     pub fn copies(&self) -> Copies {
         Copies { scopes: self.scopes.clone(), finder: self.finder.clone() }
     }

@@ -89,7 +89,16 @@ impl Shredlog {
         shredlog_erasure::finish_tenant(&tenant.scopes, &tenant.blobs()).await
     }
 
-    pub(crate) async fn to_erase(&self, name: &str) -> Result<Tenant, Error> {
+    /// Like [`tenant`](Self::tenant), also for one that is erased. Its ledger, its receipts, its
+    /// checkpoints and its copies then still work, and no name leads anywhere.
+    pub async fn tenant_or_remains(&self, name: &str) -> Result<Tenant, Error> {
+        match self.tenant(name).await {
+            Err(Error::Incomplete(_) | Error::Erased(_)) => self.to_erase(name).await,
+            tenant => tenant,
+        }
+    }
+
+    async fn to_erase(&self, name: &str) -> Result<Tenant, Error> {
         let name = TenantName::new(name)?;
         self.opened().remove(&name);
         Ok(Tenant::new(

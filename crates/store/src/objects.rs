@@ -39,6 +39,9 @@ pub trait Objects: Debug + Send + Sync + 'static {
 
     /// Removes every part of an object, durably. An object with no part is already removed.
     async fn delete(&self, object: ObjectName) -> Result<(), BackendError>;
+
+    /// Removes every object of a tenant, durably.
+    async fn clear(&self, tenant: TenantId) -> Result<(), BackendError>;
 }
 
 /// Objects in any [`Store`], one row for each part.
@@ -85,6 +88,18 @@ impl Objects for StoreObjects {
             let keys = before.map(|part| key(object, part)).chain([row.key]);
             self.commit(object, keys.map(|key| Write { key, change: Change::Delete }).collect())
                 .await?;
+        }
+        Ok(())
+    }
+
+    async fn clear(&self, tenant: TenantId) -> Result<(), BackendError> {
+        let (view, all) = (self.0.latest(&TenantName::of_objects(tenant)), KeyRange::prefix(&[]));
+        while let Some(row) = view.scan(&all, Direction::Forward, Limit::items(1)).await?.pop() {
+            let id = row
+                .key
+                .first_chunk()
+                .ok_or_else(|| BackendError::damaged("a part has no object"))?;
+            self.delete(ObjectName { tenant, id: ObjectId::from_bytes(*id) }).await?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ pub(crate) enum Archive {
         /// The stream
         #[arg(long, default_value = "main")]
         stream: String,
-        /// Delete them, and keep no copy
+        /// Delete them from the store, and make no copy. What the archive has already stays there
         #[arg(long, requires = "reason")]
         drop: bool,
         /// Why they are dropped. It is kept for good, so it must not name the person

@@ -5,7 +5,7 @@ use crate::output::{self, Table, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
 use shredlog::copies::{CopyInfo, Forwarded};
-use shredlog::{Act, ErrorKind, FeedItem};
+use shredlog::{Act, ErrorKind, FeedItem, ScopeId};
 use std::time::Duration;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -52,7 +52,7 @@ pub(crate) enum Copies {
 
 impl Copies {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let copies = context.log().await?.copies(context.tenant_name()).await?;
+        let copies = context.tenant_or_remains().await?.copies();
         let (name, text) = match self {
             Self::List => return list(&copies, context).await,
             Self::Read { name } => return read(&copies, &name, context).await,
@@ -114,7 +114,11 @@ async fn read(copies: &shredlog::copies::Copies, name: &str, context: &mut Conte
             let (event, mut line) = match item {
                 FeedItem::Record(record) => ("record", described(record, &context.out)),
                 FeedItem::Act(entry) if entry.decision().act == Act::Erase => {
-                    ("erase", json!({ "position": position, "scope": entry.decision().scope }))
+                    let scope = entry.decision().scope;
+                    (
+                        if scope == ScopeId::TENANT { "erase_all" } else { "erase" },
+                        json!({ "position": position, "scope": scope }),
+                    )
                 }
                 _ => ("other", json!({ "position": position })),
             };

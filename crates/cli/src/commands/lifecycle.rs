@@ -190,7 +190,7 @@ impl Reconcile {
 }
 
 pub(super) async fn ledger(context: &mut Context) -> Result<()> {
-    let mut ledger = context.tenant().await?.ledger().await?;
+    let mut ledger = context.tenant_or_remains().await?.ledger().await?;
     let mut table = Table::new(["ENTRY", "AT", "ACT", "SCOPE", "ACTOR", "REASON"]);
     let json = |entry: &LedgerEntry| {
         let mut json = json!(entry.decision());

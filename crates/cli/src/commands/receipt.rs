@@ -51,7 +51,7 @@ impl Receipts {
             Self::Verify { file, public_key } => verify(&file, &public_key, context),
             Self::List { since, before } => {
                 let erased = since.unwrap_or(Timestamp::MIN)..before.unwrap_or(Timestamp::MAX);
-                let mut list = context.tenant().await?.receipts_between(erased);
+                let mut list = context.tenant_or_remains().await?.receipts_between(erased);
                 let mut table =
                     Table::new(["ERASED AT", "KIND", "SCOPE", "FINAL", "ACTOR", "REASON"]);
                 while let mut page = list.next_page().await?

@@ -83,6 +83,8 @@ impl Rules {
 struct Seen {
     named: BTreeMap<&'static str, Vec<Retained>>,
     upcoming_by_month: BTreeMap<String, u64>,
+    /// Why the first scope that could not be archived was not.
+    not_archived: Option<Error>,
     /// What becomes of each. They are few, since a person makes each one.
     disclosures: BTreeSet<String>,
 }
@@ -94,6 +96,9 @@ impl Seen {
             .iter()
             .filter(|it| it.scope == scope.scope || !matches!(scope.fate, Fate::With(_)));
         self.disclosures.extend(own.map(|it| it.fate(scope.scope)));
+        if let Fate::NotArchived(cause) = &scope.fate {
+            self.not_archived.get_or_insert(cause.clone());
+        }
         let fate = match &scope.fate {
             Fate::Upcoming(at) => {
                 return *self
@@ -107,7 +112,7 @@ impl Seen {
             Fate::Archived => "archived",
             Fate::With(_) => "to go with them",
             Fate::Held(_) => "held",
-            Fate::Failed(_) => "failed",
+            Fate::Failed(_) | Fate::NotArchived(_) => "failed",
             _ => "blocked",
         };
         let named = self.named.entry(fate).or_default();
@@ -158,7 +163,9 @@ impl Seen {
 fn why(scope: &Retained) -> String {
     match &scope.fate {
         Fate::Held(by) if *by != scope.scope => format!(": by a hold on {by}"),
-        Fate::Blocked(cause) | Fate::Failed(cause) => format!(": {cause}"),
+        Fate::Blocked(cause) | Fate::Failed(cause) | Fate::NotArchived(cause) => {
+            format!(": {cause}")
+        }
         _ => String::new(),
     }
 }
@@ -178,7 +185,11 @@ impl Retention {
                 noted.lock().expect("noting does not panic").note(scope);
             });
         let (report, deferred, owing) = if is_plan {
-            (pass.plan().await?, tenant.deferred_erasures().await?.len(), Vec::new())
+            (
+                pass.plan_as(context.actor()?, &rules.reason).await?,
+                tenant.deferred_erasures().await?.len(),
+                Vec::new(),
+            )
         } else {
             context.confirm(
                 "Erase what is due, and what was deferred and is free? See `retention plan`.",
@@ -205,6 +216,7 @@ impl Retention {
         result["disclosures"] = json!(seen.disclosures);
         result["not_erasable"] = json!(RetentionReport::NOT_ERASABLE);
         context.out.result(&result, lines.join("\n"))?;
-        if owing.is_empty() { Ok(()) } else { Err(Error::Incomplete(owing).into()) }
+        let incomplete = (!owing.is_empty()).then_some(Error::Incomplete(owing));
+        incomplete.or(seen.not_archived).map_or(Ok(()), |error| Err(error.into()))
     }
 }

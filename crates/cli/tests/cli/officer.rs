@@ -98,6 +98,8 @@ fn ret_6_a_matter_is_archived_erased_and_reclaimed() {
         "shredlog archive rehydrate case:114",
         "shredlog archive move case:114 subject:ada --json",
         "shredlog archive list case:114 | cut -d ' ' -f 1",
+        "shredlog export all | tail -n 1",
+        "shredlog doctor --archive mistyped 2>&1 | grep -A 1 'not in the given'",
         "shredlog archive compact subject:bob",
         "shredlog erase case:114 subject:bob --reason old --yes | grep -c Erased:",
         "shredlog reclaim --shrink --json | tr , '\\n' | grep count",
@@ -119,6 +121,7 @@ fn era_10_a_tenant_leaves() {
         "shredlog read subject:ada",
         "shredlog init",
         "shredlog tenant list",
+        "shredlog receipt list --json | wc -l",
         "shredlog receipt verify r --public-key $(shredlog tenant show | grep -o '[0-9a-f]\\{64\\}') | head -n 1",
     ]));
 }

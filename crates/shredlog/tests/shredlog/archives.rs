@@ -129,7 +129,7 @@ async fn ret_2_a_pass_archives_once_spares_what_is_held_and_erases_later() -> Te
     clock.advance(day);
     let pass = || tenant.retention().rules(policy.clone());
     let bare = shelved.sandbox.tenant.retention().rules(policy.clone());
-    assert_eq!(bare.apply(dpo(), "old").await, Err(Error::NoArchive));
+    assert_eq!((bare.apply(dpo(), "old").await?.failed, shelved.absent().await), (1, 0));
     let (plan, done) = (pass().plan().await?, pass().apply(dpo(), "old").await?);
     assert_eq!(
         [plan.to_archive, plan.archived, done.archived, done.held, shelved.absent().await],

@@ -49,6 +49,11 @@ impl Projection for Index {
         Ok(self.entries.iter().filter(|(_, it)| it.1.contains(&scope)).map(|(at, _)| *at).collect())
     }
 
+    async fn clear(&mut self) -> Result<(), Error> {
+        self.entries.clear();
+        Ok(())
+    }
+
     async fn flush(&mut self) -> Result<(), Error> {
         self.flushed = self.entries.clone();
         self.call()
@@ -158,16 +163,18 @@ async fn era_3_a_copy_is_still_waited_for_after_the_data_is_restored_from_before
 async fn era_10_a_tenants_erasure_destroys_every_key_and_waits_for_its_copies() -> Tested {
     let sandbox = two_people().await;
     let (mut index, keys) = (Index::default(), sandbox.keys.slots.live_keys().len());
-    catch_up(&sandbox.tenant, &mut index).await?;
     sandbox.tenant.raw_stream(&subject(ADA), "plain").clear().append(Expect::New, ["x"]).await?;
+    sandbox.tenant.forget(ADA).await?;
+    catch_up(&sandbox.tenant, &mut index).await?;
     let open = || sandbox.keys.beside(&sandbox.data).copy_wait(Duration::ZERO).open();
     assert!(!waits_for(open().await?.erase_tenant("default", dpo(), "ended").await).is_empty());
     assert_eq!(sandbox.keys.slots.live_keys().len(), keys - 3);
 
     open()
         .await?
-        .copies("default")
+        .tenant_or_remains("default")
         .await?
+        .copies()
         .follow("search", dpo())
         .await?
         .catch_up(&mut index)
@@ -177,5 +184,16 @@ async fn era_10_a_tenants_erasure_destroys_every_key_and_waits_for_its_copies() 
         open().await?.finish_tenant_erasure("default").await?.unverified().copies,
         ["search"]
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn era_3_a_copy_that_is_retired_and_registered_again_is_still_waited_for() -> Tested {
+    let tenant = impatient(&two_people().await).await;
+    tenant.copies().register("search", dpo()).await?;
+    assert_eq!(waits_for(tenant.forget(ADA).await), ["search"]);
+    tenant.copies().retire("search", dpo(), "stuck").await?;
+    tenant.copies().register("search", dpo()).await?;
+    assert_eq!(waits_for(tenant.finish_erasures().await), ["search"]);
     Ok(())
 }

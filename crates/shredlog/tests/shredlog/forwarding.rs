@@ -59,6 +59,9 @@ async fn out_2_what_was_erased_before_arrives_erased_after_its_fence_and_no_key_
     assert_eq!(copy.names(&Scope::new("order", 17)?).await?, home.names(&subject(BOB)).await?);
     assert_eq!((target.feed(&home), sandbox.keys.slots.live_keys()), (stored_feed(&sandbox), keys));
     assert_eq!(copy.verify().await?, home.verify().await?);
+    assert_eq!(kind(copy.holds().await), ErrorKind::Backend);
+    assert_eq!(kind(copy.values(&subject(BOB)).get("status").await), ErrorKind::Backend);
+    assert_eq!(kind(copy.subject_report(&subject("cleo")).await), ErrorKind::Backend);
     assert_eq!(copy.write(BOB, "b2").await, Err(Error::Forwarded));
     assert_eq!(copy.forget(BOB).await, Err(Error::Forwarded));
     assert_eq!(copy.reconcile(&[]).await.err(), Some(Error::Forwarded));

@@ -252,3 +252,41 @@ async fn era_9_an_alias_that_was_added_later_does_not_stop_a_deferred_erasure() 
     assert_eq!(tenant.run_deferred_erasures().await?.erased.len(), 1);
     Ok(())
 }
+
+#[tokio::test]
+async fn era_9_cancelling_one_request_leaves_another_that_reached_the_same_scope() -> Tested {
+    for (is_one_call, is_bob_held) in [(false, false), (true, false), (false, true)] {
+        let Sandbox { tenant, .. } = two_people().await;
+        let (ada, bob, note) = (subject(ADA), subject(BOB), subject("note"));
+        tenant.write("note", "about both").await?;
+        for parent in [&ada, &bob] {
+            tenant.link(&note, parent, dpo()).await?;
+        }
+        let mut holds = vec![crate::holds::hold(&tenant, ADA).await?];
+        if is_bob_held {
+            holds.push(crate::holds::hold(&tenant, BOB).await?);
+        }
+        for asked in [ada.clone(), bob.clone()].chunks(1 + usize::from(is_one_call)) {
+            tenant
+                .erasure(asked.to_vec(), dpo(), "request")
+                .run_or_defer(Waiting::WhileBlocked)
+                .await?;
+        }
+        tenant.run_deferred_erasures().await?;
+        tenant.cancel_erasure(&ada, dpo()).await?;
+        match is_bob_held {
+            true => tenant.cancel_erasure(&bob, dpo()).await?,
+            false => {
+                let remains = tenant.receipts(&bob).await?[0].unverified().remains.concat();
+                assert!(remains.contains("Deferred: 1 scope"), "{remains}");
+            }
+        }
+        for hold in holds {
+            tenant.release(hold, dpo()).await?;
+        }
+        tenant.run_deferred_erasures().await?;
+        assert_eq!(tenant.read("note").await? == [ERASED], !is_bob_held);
+        assert_eq!(tenant.read(ADA).await?, ["a1", "a2"]);
+    }
+    Ok(())
+}

@@ -160,3 +160,14 @@ async fn ret_3_a_minimum_keeps_a_scopes_blobs_too() -> Tested {
     sandbox.clock.advance(30 * DAY);
     Ok(blobs.expire(&ada, address, dpo(), "old").await.map(drop)?)
 }
+
+#[tokio::test]
+async fn ret_4_an_alias_that_the_reason_holds_blocks_its_scope_alone() -> Tested {
+    let Sandbox { tenant, .. } = two_people().await;
+    tenant.batch().claim(&"tag:period".parse()?, &subject(ADA)).commit().await?;
+    close(&tenant, &[ADA, BOB]).await?;
+    let pass = || tenant.retention().rules(policy(after(0)));
+    assert_eq!(counts(pass().plan_as(dpo(), "its period ended").await?), [1, 0, 0, 1, 0, 0, 0]);
+    assert_eq!(counts(pass().apply(dpo(), "its period ended").await?), [1, 1, 0, 1, 0, 0, 0]);
+    Ok(())
+}

@@ -163,7 +163,12 @@ async fn out_3_an_erasure_names_each_disclosure_and_reaches_a_sealed_one() -> Te
     tenant.reconcile(&[]).await?;
     let purpose = Scope::new("marketing", "ada")?;
     assert_eq!(tenant.erase(&purpose, dpo(), "opted out").await?.unverified().disclosures.len(), 2);
-    assert!(remains(&tenant, &purpose).await.concat().contains("opens until scope"));
+    assert!(remains(&tenant, &purpose).await.concat().contains("no longer gives"));
+    tenant.open_package(path("sealed"), path("partly")).await?;
+    let partly = files(&path("partly"));
+    assert!(
+        holds(&partly, "hers: item") && !holds(&partly, "purpose") && !holds(&partly, "marketing")
+    );
     tenant.forget(ADA).await?;
     let named = remains(&tenant, &ada).await.concat();
     assert!(
@@ -171,7 +176,7 @@ async fn out_3_an_erasure_names_each_disclosure_and_reaches_a_sealed_one() -> Te
         "{named}"
     );
     assert_eq!(kind(tenant.open_package(path("sealed"), path("no")).await), ErrorKind::Erased);
-    assert_eq!(folder.path().read_dir()?.count(), 4);
+    assert_eq!(folder.path().read_dir()?.count(), 5);
     Ok(())
 }
 

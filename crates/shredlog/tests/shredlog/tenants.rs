@@ -1,6 +1,7 @@
 //! Erasing a whole tenant, and cascades that are too large for one commit.
 
 use crate::holds::hold;
+use crate::shelved::Shelved;
 use crate::support::*;
 use shredlog::testing::{Fault, Faults, Sandbox};
 use shredlog::{Error, ErrorKind, Expect, MustKeep, Receipt, Scope, Shredlog};
@@ -157,5 +158,26 @@ async fn era_7_a_cascade_of_any_size_goes_before_its_root() -> Tested {
         assert_eq!(tenant.receipts(note).await?.len(), 1);
     }
     assert!(tenant.deferred_erasures().await?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn era_10_the_archive_is_emptied_or_else_named_and_so_is_each_disclosure() -> Tested {
+    for has_archive in [true, false] {
+        let (shelved, folder) = (Shelved::over(two_people().await).await, tempfile::tempdir()?);
+        let (Shelved { sandbox, tenant, .. }, ada) = (&shelved, subject(ADA));
+        tenant.disclose(&ada, "the lab", dpo(), "a study").to_folder(&folder).await?;
+        // This data does not know that anything was archived.
+        let data = if has_archive { sandbox.data.copy() } else { sandbox.data.clone() };
+        tenant.archive().move_out(&ada, dpo()).await?;
+        let archive = std::sync::Arc::new(shredlog_store::StoreObjects::new(std::sync::Arc::new(
+            shelved.archive.clone(),
+        )));
+        let builder = sandbox.keys.beside(&data);
+        let log = if has_archive { builder.archive_in(archive) } else { builder }.open().await?;
+        let remains = erase(&log).await?.unverified().remains.concat();
+        assert!(remains.contains("the lab") && remains.contains("was not reached") != has_archive);
+        assert_eq!(shelved.with_bundles(|_| {}).await, usize::from(!has_archive));
+    }
     Ok(())
 }

@@ -13,7 +13,7 @@ pub(crate) struct Issue {
 
 impl Issue {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let tenant = context.tenant().await?;
+        let tenant = context.tenant_or_remains().await?;
         let checkpoint = match self.full {
             true => tenant.full_checkpoint().await?,
             false => tenant.checkpoint().await?,
@@ -38,7 +38,7 @@ pub(crate) struct Bundle {
 impl Bundle {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
         let Evidence { public_key, checkpoint, ledger_entries, receipts, owed, deferred, .. } =
-            context.tenant().await?.write_evidence(&self.out).await?;
+            context.tenant_or_remains().await?.write_evidence(&self.out).await?;
         let result = json!({
             "public_key": public_key, "records": checkpoint.size(), "ledger_entries": ledger_entries,
             "receipts": receipts, "owed": owed, "deferred": deferred,

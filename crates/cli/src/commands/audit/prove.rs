@@ -51,7 +51,7 @@ pub(crate) enum Prove {
 async fn given_or_new(path: Option<PathBuf>, context: &mut Context) -> Result<Checkpoint> {
     match path {
         Some(path) => read(&path, "checkpoint"),
-        None => Ok(context.tenant().await?.checkpoint().await?),
+        None => Ok(context.tenant_or_remains().await?.checkpoint().await?),
     }
 }
 

@@ -47,7 +47,7 @@ impl Verify {
             if *absent > 0 {
                 let absent = count(*absent, "record");
                 text += &format!(
-                    "\nThe ledger accounts for {absent} with no body: reclaimed, archived or dropped."
+                    "\nThe ledger accounts for {absent} with no body: reclaimed, archived or dropped. `drill` reads the archive."
                 );
             }
             text += &match &checkpoint {
@@ -75,7 +75,10 @@ impl Verify {
         });
         context.out.result(&result, text)?;
         let (error, advice) = match (findings.first(), contradiction) {
-            (Some(finding), _) => (Error::Damaged(*finding), "Restore the data from a backup."),
+            (Some(finding), _) => (
+                Error::Damaged(*finding),
+                "Restore the data from a backup. A forwarded store verifies only once it has caught up.",
+            ),
             (None, Some(it)) => ((*it).into(), "Change nothing, and find out why."),
             (None, None) => return Ok(()),
         };

@@ -43,10 +43,18 @@ fn describe(verb: &str, contents: &Contents) -> (Value, String) {
     let json = json!({
         "tenant": tenant.as_str(), "public_key": public_key, "taken_at": taken_at,
         "records": records, "bytes": bytes, "damaged_blobs": damaged_blobs,
+        "archived_objects": contents.archived_objects,
     });
     let (tenant, records) = (escape(tenant.as_str()), count(*records, "record"));
     let size = HumanBytes(*bytes);
-    (json, format!("{verb} tenant \"{tenant}\" as of {taken_at:.0}: {records}, {size}."))
+    let archived = match contents.archived_objects {
+        0 => String::new(),
+        objects => format!(
+            "\nIt needs {} of the archive, which an export does NOT hold. Back that up too.",
+            count(objects, "object")
+        ),
+    };
+    (json, format!("{verb} tenant \"{tenant}\" as of {taken_at:.0}: {records}, {size}.{archived}"))
 }
 
 fn check_blobs(contents: &Contents) -> Result<()> {
