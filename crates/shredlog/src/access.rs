@@ -195,7 +195,7 @@ impl Placement {
     pub async fn enter_to_follow(&self, admission: &Admission) -> Result<Tenant, Error> {
         let (own, entered) = (&admission.caller().tenant, self.enter(admission).await);
         if let (Err(Error::Erased(_)), None) = (&entered, admission.other_tenant()) {
-            let tenant = self.of(own).log.to_erase(own.as_str()).await?;
+            let tenant = self.of(own).log.tenant_or_remains(own.as_str()).await?;
             if let Err(Error::Incomplete(_)) = shredlog_erasure::check_open(&tenant.scopes).await {
                 return Ok(tenant);
             }
