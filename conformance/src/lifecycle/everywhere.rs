@@ -34,6 +34,12 @@ enum Sort {
     Package,
 }
 
+impl Sort {
+    fn is_forwarded(self) -> bool {
+        !matches!(self, Self::Blob | Self::Value | Self::Item | Self::Message | Self::Package)
+    }
+}
+
 const SORTS: [Sort; 11] = {
     use Sort::*;
     [Record, Field, Snapshot, Archived, Fork, Column, Blob, Value, Item, Message, Package]
@@ -234,7 +240,7 @@ async fn scenario(stack: Stack, misplaced: Option<Sort>) -> Checked {
     let restored = stack.restore(&backup).await?;
     for (at, has_every_sort) in [(&live, true), (&warm, true), (&restored, true), (&second, false)]
     {
-        for written in &all {
+        for written in all.iter().filter(|it| has_every_sort || it.sort.is_forwarded()) {
             let (is_shown, sort) = (written.shows(at, folder).await?, written.sort);
             ensure!(!is_shown || written.text == OTHER, "her {sort:?} still shows the marker");
             let is_owed = written.text == OTHER && (has_every_sort || sort == Sort::Record);

@@ -234,7 +234,7 @@ async fn era_10_every_route_answers_gone_once_another_instance_has_erased_the_te
     let them = world.instance.client("theirs", &Grant::ALL).await;
     them.post("/v1/holds/release", json!({ "id": world.hold })).await.ok();
     let other = world.instance.another().await;
-    let copies = other.sandbox.log.copies("theirs").await.unwrap();
+    let copies = other.sandbox.log.tenant_or_remains("theirs").await.unwrap().copies();
     copies.retire(COPY, Actor::asserted("dpo"), "unused").await.unwrap();
     other.sandbox.log.erase_tenant("theirs", Actor::asserted("dpo"), "left").await.unwrap();
     let visiting = them.with("shredlog-tenant", "default").with("shredlog-reason", "why");

@@ -175,6 +175,7 @@ async fn era_10_the_archive_is_emptied_or_else_named_and_so_is_each_disclosure()
         )));
         let builder = sandbox.keys.beside(&data);
         let log = if has_archive { builder.archive_in(archive) } else { builder }.open().await?;
+        log.tenant("default").await?.reconcile(&[]).await?;
         let remains = erase(&log).await?.unverified().remains.concat();
         assert!(remains.contains("the lab") && remains.contains("was not reached") != has_archive);
         assert_eq!(shelved.with_bundles(|_| {}).await, usize::from(!has_archive));
