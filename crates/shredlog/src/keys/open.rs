@@ -52,7 +52,8 @@ impl Builder {
     ) -> Result<Option<KeyService>, Error> {
         let (SlotKeys { slots, register }, roots) = match (keys, root) {
             (Location::Path(path), root) => {
-                let opened = folder::open_keys(path, self.is_exclusive, create).await?;
+                let opened: Option<SlotKeys> =
+                    folder::open_keys(path, self.is_exclusive, create).await?;
                 let Some(opened) = opened else { return Ok(None) };
                 let roots = match root {
                     None => folder::roots_of(path, None)?,
