@@ -18,6 +18,9 @@ use std::time::Duration;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 
+/// About what each object of a body takes, on its way into a commit.
+const OBJECT_LEN: usize = 256;
+
 /// What a route takes from a request, once its caller is admitted.
 pub(crate) trait Input: Sized + Send + 'static {
     const METHOD: Method;
@@ -136,6 +139,9 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for Json<T> {
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err(Problem::invalid("the body must be a JSON object"));
         }
+        // A small record takes far more memory than its text, and is two objects.
+        let objects = json.iter().filter(|byte| **byte == b'{').count();
+        request.take_memory(objects.min(2 * Limits::ITEMS) * OBJECT_LEN)?;
         serde_json::from_slice(&json).map(Self).map_err(Problem::invalid)
     }
 }

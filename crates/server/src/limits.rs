@@ -17,8 +17,8 @@ pub struct Limits {
 impl Limits {
     /// The longest JSON body, in bytes.
     pub const BODY_LEN: usize = 4 << 20;
-    /// The most bytes of JSON bodies that are in progress.
-    pub const BODIES_LEN: usize = 32 << 20;
+    /// The most bytes of JSON bodies that are in progress, with an allowance for each record.
+    pub const BODIES_LEN: usize = 24 << 20;
     /// The longest request line and headers, in bytes.
     pub const HEAD_LEN: usize = 32 << 10;
     /// The most records, values or scopes in one request.
@@ -29,6 +29,6 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { connections: 1000, reads: 24, transfers: 12, timeout: Duration::from_secs(10) }
+        Self { connections: 1000, reads: 24, transfers: 8, timeout: Duration::from_secs(10) }
     }
 }
