@@ -32,6 +32,7 @@ pub(crate) fn run() -> Result<()> {
         let address = instance.url.trim_start_matches("http://");
         rates[2].push(clients.block_on(rate(|it| client(address.into(), token.clone(), it)))?);
         memory = instance.peak_memory();
+        eprintln!("A sample of each: {:.0?}", rates.each_ref().map(|it| it[it.len() - 1]));
     }
     let [exclusive, shared, http] = rates.map(|mut rates| {
         rates.sort_by(f64::total_cmp);
