@@ -155,6 +155,24 @@ impl Checkup {
         Ok(())
     }
 
+    /// Adds the findings of [`check_erasures`](Self::check_erasures) in a further tenant, or that it
+    /// could not be checked. Each takes the place of a check that had passed.
+    pub async fn check_other_tenant(&mut self, name: &str, scopes: Result<Scopes, Error>) {
+        let mut other = Self::default();
+        if let Err(error) = async { other.check_erasures(&scopes?).await }.await {
+            let detail = format!("its erasures cannot be checked: {error}");
+            other.advise("owed", Verdict::Finding, detail, "Run `shredlog doctor`.");
+        }
+        for Check { check, detail, remedy, .. } in other.findings() {
+            self.checks.retain(|it| (it.check, it.verdict) != (*check, Verdict::Ok));
+            let remedy = format!(
+                "{} Name that tenant with --tenant.",
+                remedy.as_deref().unwrap_or_default()
+            );
+            self.advise(check, Verdict::Finding, format!("tenant {name:?}: {detail}"), remedy);
+        }
+    }
+
     /// Asks the store of `what` about its settings.
     pub async fn check_store(&mut self, what: &str, store: &dyn Store) -> Result<(), Error> {
         match store.durability().await? {

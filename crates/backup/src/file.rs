@@ -1,6 +1,7 @@
+use crate::frames::MAGIC;
 use shredlog_scopes::Error;
 use shredlog_store::BackendError;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 use tokio::fs::File;
@@ -22,9 +23,15 @@ fn is_taken(path: &Path) -> Error {
     Error::Refused(format!("{} exists already, and was left as it is", path.display()))
 }
 
+fn is_export(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *MAGIC
+}
+
 impl NewFile {
-    /// Starts a file beside `path`. What is at `path` is refused, unless it is a plain file and
-    /// `may_replace` is set.
+    /// Starts a file beside `path`. What is at `path` is refused, unless it is an export or an empty
+    /// file, and `may_replace` is set.
     pub fn create(path: impl Into<PathBuf>, may_replace: bool) -> Result<Self, Error> {
         let path = path.into();
         match path.symlink_metadata() {
@@ -32,6 +39,12 @@ impl NewFile {
                 return Err(Error::invalid(format!("{} is no plain file", path.display())));
             }
             Ok(_) if !may_replace => return Err(is_taken(&path)),
+            Ok(found) if found.len() > 0 && !is_export(&path) => {
+                let path = path.display();
+                return Err(Error::invalid(format!(
+                    "{path} is no export, and only an export is replaced"
+                )));
+            }
             _ => {}
         }
         let (mut named, folder) = (tempfile::Builder::new(), folder_of(&path));

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-const MAGIC: &[u8; 16] = b"shredlog export\n";
+pub(crate) const MAGIC: &[u8; 16] = b"shredlog export\n";
 /// What every store takes in one commit.
 const MAX_FRAME_LEN: u32 = 16 << 20;
 /// One frame's worth. Its keys and its last value still leave it within that.

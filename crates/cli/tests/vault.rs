@@ -75,6 +75,8 @@ fn key_9_a_root_in_vault_is_rotated_under_kills_and_takes_its_backups_with_it() 
     let restore = |file| shell.run(&format!("keys restore {file} --keys new --root {url}"));
     restore("first").fails(6, "root key 1");
     restore("backup").exits(0);
+    let rotate = format!("keys rotate --backup other --yes --keys new --root {url}");
+    shell.run(&rotate).fails(4, "keys take-over");
     assert!(
         shell.ok(&format!("read --all {keys}"))
             == shell.ok(&format!("read --all --keys new --root {url}"))
@@ -135,4 +137,22 @@ fn key_10_a_deployment_grows_from_folders_to_postgres_and_vault() {
     // An erasure in the new place reaches the data that was left behind.
     assert_eq!(shell.json(&erase(1))["final"], true);
     shell.run("read subject:Patient/1-secret --data d").exits(3);
+}
+
+#[test]
+fn key_10_a_move_out_of_vault_strands_no_tenant_and_none_begins_with_a_root_to_save_from_vault() {
+    let server = Vault::start().unwrap();
+    let (shell, url) = shell_for(&server);
+    shell.ok("init --data d --keys k");
+    shell.run(&format!("keys move --to {url} --root-out root --yes")).fails(2, "no root key");
+    shell.pipe("one", "append subject:ada").exits(0);
+    shell.ok(&format!("keys move --to {url} --yes"));
+
+    shell.sh("cp -r d stale").exits(0);
+    shell.ok(&format!("tenant create two --keys {url}"));
+    shell.pipe("two", &format!("append subject:bob --tenant two --keys {url}")).exits(0);
+    let back = format!("keys move --data stale --keys {url} --to k --yes");
+    shell.run(&back).fails(4, "lacks 1 of the tenants");
+    shell.ok(&format!("{back} --lost-tenants"));
+    assert_eq!(shell.ok("read subject:bob --tenant two"), "two\n");
 }

@@ -1,7 +1,8 @@
 //! Keeping receipts, and finding them again.
 //!
 //! A receipt is stored as it was issued. Once the root that it waits for is retired, it is signed
-//! anew as final whenever it is read.
+//! anew as final whenever it is read. If its key came back with a restore, it waits for the root
+//! that the key was last under.
 
 use crate::{Attestation, DestroyedKeys, Receipt};
 use foldhash::HashMap;
@@ -27,45 +28,56 @@ pub async fn receipts_of(scopes: &Scopes, scope: &Scope) -> Result<Vec<Receipt>,
     up_to_date(scopes, stored.collect::<Result<_, _>>()?).await
 }
 
-/// The newest retired root of each ring that was asked so far.
-#[derive(Debug, Default)]
-struct Retired(HashMap<String, u32>);
-
-impl Retired {
-    /// What `issued` says now, if that differs.
-    async fn settle(
-        &mut self,
-        scopes: &Scopes,
-        issued: &Attestation,
-    ) -> Result<Option<Attestation>, Error> {
-        let mut settled: Option<Attestation> = None;
-        for (index, keys @ DestroyedKeys { ring, finality }) in issued.destroyed.iter().enumerate()
-        {
-            let Finality::OnceRootRetired(root) = *finality else { continue };
-            if !self.0.contains_key(ring) {
-                self.0.insert(ring.clone(), scopes.keychain().retired_root(ring).await?);
+/// What each of these receipts says now, if that differs.
+async fn settle(scopes: &Scopes, receipts: &[Receipt]) -> Result<Vec<Option<Attestation>>, Error> {
+    let (keychain, issued) = (scopes.keychain(), receipts.iter().map(Receipt::unverified));
+    let has_roots = keychain.has_roots() && !receipts.is_empty();
+    let entries = match has_roots {
+        true => keychain.registered(&Vec::from_iter(issued.clone().map(|it| it.scope))).await?,
+        false => vec![None; receipts.len()],
+    };
+    let (mut retired, mut settled) = (HashMap::default(), Vec::new());
+    for (issued, entry) in issued.zip(entries) {
+        // Restored keys that have yet to hear of the erasure still hold the key.
+        let is_known = !has_roots
+            || entry.as_ref().is_some_and(|it| it.fence().erasure_of(issued.revision).is_some());
+        let mut now = None;
+        for (index, DestroyedKeys { ring, finality }) in issued.destroyed.iter().enumerate() {
+            let revived = entry.as_ref().and_then(|it| it.revived_under(ring, issued.revision));
+            let root = match (*finality, revived) {
+                (Finality::OnceRootRetired(root), _) => root.max(revived.unwrap_or(0)),
+                (Finality::Final, Some(root)) => root,
+                _ => continue,
+            };
+            if !retired.contains_key(ring) {
+                retired.insert(ring, keychain.retired_root(ring).await?);
             }
-            if root <= self.0[ring] {
-                let (now, leftovers) =
-                    (settled.get_or_insert_with(|| issued.clone()), keys.remainder());
-                now.destroyed[index].finality = Finality::Final;
-                now.remains.retain(|line| Some(line) != leftovers.as_ref());
-                now.is_final = now.destroyed.iter().all(|keys| keys.finality == Finality::Final);
+            let present = match is_known && root <= retired[ring] {
+                true => Finality::Final,
+                false => Finality::OnceRootRetired(root),
+            };
+            if present != *finality {
+                restate(now.get_or_insert_with(|| issued.clone()), index, present);
             }
         }
-        Ok(settled)
+        settled.push(now);
     }
+    Ok(settled)
+}
+
+fn restate(attestation: &mut Attestation, ring: usize, finality: Finality) {
+    let Attestation { destroyed, remains, is_final, .. } = attestation;
+    let leftovers = destroyed[ring].remainder();
+    remains.retain(|line| Some(line) != leftovers.as_ref());
+    destroyed[ring].finality = finality;
+    remains.extend(destroyed[ring].remainder());
+    *is_final = destroyed.iter().all(|keys| keys.finality == Finality::Final);
 }
 
 /// The caller has checked their signatures.
-async fn up_to_date(scopes: &Scopes, mut receipts: Vec<Receipt>) -> Result<Vec<Receipt>, Error> {
-    let mut retired = Retired::default();
-    for receipt in &mut receipts {
-        if let Some(settled) = retired.settle(scopes, receipt.unverified()).await? {
-            *receipt = scopes.sign(settled);
-        }
-    }
-    Ok(receipts)
+async fn up_to_date(scopes: &Scopes, receipts: Vec<Receipt>) -> Result<Vec<Receipt>, Error> {
+    let settled = settle(scopes, &receipts).await?.into_iter().zip(receipts);
+    Ok(settled.map(|(now, issued)| now.map_or(issued, |now| scopes.sign(now))).collect())
 }
 
 /// A stored receipt, which must be the tenant's, and the one that belongs at `key`.
@@ -116,11 +128,11 @@ impl ReceiptList {
 
     /// Counts those that are not final, and gives the time of the oldest. It checks no signature.
     pub async fn count_not_final(mut self) -> Result<(u64, Option<Timestamp>), Error> {
-        let (mut retired, mut count, mut oldest) = (Retired::default(), 0, None);
+        let (mut count, mut oldest) = (0, None);
         while let rows @ [_, ..] = &self.scopes.view().next_page(&mut self.rows).await?[..] {
-            for row in rows {
-                let receipt = Receipt::from_json(&row.value)?;
-                let settled = retired.settle(&self.scopes, receipt.unverified()).await?;
+            let receipts = rows.iter().map(|row| Receipt::from_json(&row.value));
+            let receipts = receipts.collect::<Result<Vec<_>, _>>()?;
+            for (receipt, settled) in receipts.iter().zip(settle(&self.scopes, &receipts).await?) {
                 let now = settled.as_ref().unwrap_or(receipt.unverified());
                 if !now.is_final && self.erased.contains(&now.erased_at) {
                     count += 1;

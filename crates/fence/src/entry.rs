@@ -35,6 +35,8 @@ pub struct Registered {
     pub(crate) fence: Fence,
     pub(crate) keys: Vec<StoredKey>,
     pub(crate) evidence: Vec<Vec<u8>>,
+    /// Each erased key that was found alive: its ring, its revision, and the root that it was under.
+    pub(crate) revived: Vec<(String, Revision, u32)>,
     /// `None` if the register has no entry.
     #[serde(skip)]
     pub(crate) version: Option<u64>,
@@ -49,6 +51,13 @@ impl Registered {
     /// What [`Raise::with_evidence`](crate::Raise::with_evidence) kept, in the order given.
     pub fn evidence(&self) -> &[Vec<u8>] {
         &self.evidence
+    }
+
+    /// The newest root of `ring` under which a key of this life or an earlier one was found alive
+    /// after its erasure. A backup under that root may hold it.
+    pub fn revived_under(&self, ring: &str, through: Revision) -> Option<u32> {
+        let found = self.revived.iter().filter(|(name, life, _)| name == ring && *life <= through);
+        found.map(|(.., root)| *root).max()
     }
 
     pub(crate) fn key(&self, revision: Revision) -> Option<&StoredKey> {

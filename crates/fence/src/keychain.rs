@@ -161,6 +161,11 @@ impl Keychain {
         Ok(retired.max(earlier.unwrap_or(0)))
     }
 
+    /// Whether any of this process's rings is under a root.
+    pub fn has_roots(&self) -> bool {
+        self.members.all.iter().any(|member| member.ring.slots().is_some())
+    }
+
     /// The names of the rings that an erasure must reach, configured here or not.
     pub async fn registered_rings(&self) -> Result<Vec<String>, Error> {
         Ok(self.members.own_key().await?.copies.into_iter().map(|(ring, _)| ring).collect())

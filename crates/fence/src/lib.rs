@@ -12,6 +12,7 @@ mod members;
 mod moving;
 mod probe;
 mod resolve;
+mod roll;
 mod service;
 
 pub use cache::CacheLimits;

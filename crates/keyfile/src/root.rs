@@ -51,8 +51,9 @@ impl Roots for RootFile {
         off_thread(self.0.clone(), move |path| root_users::add(path, number, ring)).await
     }
 
-    async fn check_only_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
-        off_thread(self.0.clone(), move |path| root_users::check_only(path, number, ring)).await
+    async fn check_only_user(&self, number: u32, ids: &[[u8; 16]]) -> Result<(), BackendError> {
+        let ids = ids.to_vec();
+        off_thread(self.0.clone(), move |path| root_users::check_only(path, number, &ids)).await
     }
 }
 

@@ -24,6 +24,10 @@ fn read(list: &Path, number: u32) -> io::Result<(Vec<String>, Vec<String>)> {
 }
 
 pub(crate) fn add(root_file: &Path, number: u32, ring: [u8; 16]) -> io::Result<()> {
+    if read(&beside(root_file), number).is_ok_and(|(users, _)| users.contains(&line(number, ring)))
+    {
+        return Ok(());
+    }
     match File::options().append(true).create(true).open(beside(root_file)) {
         // In such a folder no root can be retired either.
         Err(error)
@@ -38,14 +42,14 @@ pub(crate) fn add(root_file: &Path, number: u32, ring: [u8; 16]) -> io::Result<(
     }
 }
 
-pub(crate) fn check_only(root_file: &Path, number: u32, ring: [u8; 16]) -> io::Result<()> {
+pub(crate) fn check_only(root_file: &Path, number: u32, ids: &[[u8; 16]]) -> io::Result<()> {
     let list = beside(root_file);
-    if read(&list, number)?.0.iter().all(|user| *user == line(number, ring)) {
+    if read(&list, number)?.0.iter().all(|user| ids.iter().any(|id| *user == line(number, *id))) {
         return Ok(());
     }
     let cause = format!(
-        "another key location was set up with this root key, and would never open again. Give \
-         it a copy of the file to use, unless it is gone, and then delete {}",
+        "another key location depends on this root key, and it or its backups would never open \
+         again. Give it a copy of the file to use, unless it is gone, and then delete {}",
         list.display()
     );
     Err(io::Error::new(ErrorKind::Unsupported, cause))

@@ -38,6 +38,12 @@ pub trait KeyRing: Debug + Send + Sync + 'static {
         Ok(0)
     }
 
+    /// Those of these keys that exist and that a backup or a leftover may hold, each with the root
+    /// whose retirement would make its destruction final.
+    async fn outlasting(&self, _names: &[KeyName]) -> Result<Vec<(KeyName, u32)>, BackendError> {
+        Ok(Vec::new())
+    }
+
     /// The ring's parts, if its keys lie in slots under a root. Only such a ring is backed up and
     /// rotated by shredlog. A ring that wraps another passes this on.
     fn slots(&self) -> Option<(Arc<dyn Slots>, Arc<dyn Roots>)> {

@@ -26,8 +26,9 @@ pub trait Roots: Debug + Send + Sync + 'static {
         Ok(())
     }
 
-    /// Fails if another ring is known to depend on a root, which must then not be retired.
-    async fn check_only_user(&self, _number: u32, _ring: [u8; 16]) -> Result<(), BackendError> {
+    /// Fails if a ring with none of these ids is known to depend on a root, which must then not be
+    /// retired.
+    async fn check_only_user(&self, _number: u32, _ids: &[[u8; 16]]) -> Result<(), BackendError> {
         Ok(())
     }
 }

@@ -141,6 +141,17 @@ impl KeyRing for SlotRing {
         Ok(before.iter().map(finality).collect())
     }
 
+    async fn outlasting(&self, names: &[KeyName]) -> Result<Vec<(KeyName, u32)>, BackendError> {
+        let (slots, state) = (self.slots.read(names).await?, self.state().await?);
+        let root_of = |(name, slot): (&KeyName, &Option<Slot>)| match state
+            .finality(self.slots.overwrites(), Some(slot.as_ref()?.key()?))
+        {
+            Finality::OnceRootRetired(root) => Some((*name, root)),
+            _ => None,
+        };
+        Ok(names.iter().zip(&slots).filter_map(root_of).collect())
+    }
+
     async fn retired_root(&self) -> Result<u32, BackendError> {
         Ok(self.state().await?.retired())
     }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 use shredlog_envelope::Fingerprint;
-use shredlog_keyring::{BackendError, Bytes, Finality, SealedKey, Slots};
+use shredlog_keyring::{BackendError, Bytes, Finality, Roots, SealedKey, Slots};
 use shredlog_store::row;
 use shredlog_tenancy::Timestamp;
 
@@ -59,12 +59,24 @@ pub enum Phase {
     Left,
 }
 
+/// Where a ring's keys came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Origin {
+    /// They were made here, or moved here.
+    Own,
+    /// A backup of the location with this id, which may still be in service under the same root.
+    CopyOf([u8; 16]),
+    /// The same, once that location was said to be gone.
+    HeirOf([u8; 16]),
+}
+
 /// A ring's roots and backups.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RingState {
-    /// Tells this ring's backups from another's.
+    /// Tells this location, and its backups, from every other. A restore draws it anew.
     pub(crate) id: [u8; 16],
+    pub(crate) origin: Origin,
     /// Whether it is in service.
     pub phase: Phase,
     /// The root that new keys are encrypted under.
@@ -81,7 +93,8 @@ impl RingState {
         let stored = slots.state().await?;
         if stored.is_empty() {
             let root = Root::new(1, None, None);
-            return Ok(Self { id: [0; 16], phase: Phase::Open, root, retiring: None, stored });
+            let (id, origin) = ([0; 16], Origin::Own);
+            return Ok(Self { id, origin, phase: Phase::Open, root, retiring: None, stored });
         }
         let state = row::decode("the state of the ring", &stored).map_err(BackendError::damaged)?;
         Ok(Self { stored, ..state })
@@ -95,6 +108,28 @@ impl RingState {
     /// Whether the ring was never set up.
     pub fn is_blank(&self) -> bool {
         self.stored.is_empty()
+    }
+
+    /// Whether it was restored, and has not [taken over](crate::SlotRing::take_over).
+    pub fn is_copy(&self) -> bool {
+        matches!(self.origin, Origin::CopyOf(_))
+    }
+
+    /// The locations whose roots and backups are this one's to replace.
+    pub(crate) fn ids(&self) -> Vec<[u8; 16]> {
+        match self.origin {
+            Origin::HeirOf(original) => vec![self.id, original],
+            _ => vec![self.id],
+        }
+    }
+
+    /// The numbers of those of its roots that `place` holds, going by their fingerprints.
+    pub async fn roots_in(&self, place: &dyn Roots) -> Result<Vec<u32>, BackendError> {
+        let mut numbers = Vec::new();
+        for root in self.roots().filter(|root| root.fingerprint.is_some()) {
+            numbers.extend(root.find(place).await?.map(|_| u32::from(root.number)));
+        }
+        Ok(numbers)
     }
 
     /// The roots that are not retired, oldest first.

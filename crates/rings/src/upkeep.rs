@@ -4,7 +4,7 @@
 use crate::SlotRing;
 use crate::backup::Verified;
 use crate::slot_ring::{MAX_ROUNDS, contended};
-use crate::state::{Phase, RingState, Root};
+use crate::state::{Origin, Phase, RingState, Root};
 use shredlog_envelope::{Fingerprint, random_bytes};
 use shredlog_keyring::{BackendError, KeyName, Roots, SealedKey, SecretKey};
 use shredlog_tenancy::{TenantId, Timestamp};
@@ -28,6 +28,13 @@ pub enum Error {
         _ => "these keys were moved, and this location opens nothing",
     })]
     Closed(Phase),
+    /// The ring was restored, and what the call would destroy may still serve the original.
+    #[error(
+        "these keys were restored from a backup, and the location that it was taken of may still \
+         need its root key and its backups; if that location is gone for good, take over from it \
+         first (`shredlog keys take-over`)"
+    )]
+    IsCopy,
     /// The present state does not allow the call.
     #[error("{0}")]
     Refused(&'static str),
@@ -103,7 +110,8 @@ impl SlotRing {
             return Ok(());
         }
         let root = self.make_root(after(state.retired().max(floor))?, now).await?;
-        let state = RingState { id: random_bytes(), phase: Phase::Open, root, ..state };
+        let (id, origin) = (random_bytes(), Origin::Own);
+        let state = RingState { id, origin, phase: Phase::Open, root, ..state };
         // If this is lost, a rival has set it up.
         if state.swap(&*self.slots).await? {
             self.roots.note_user(state.root.number.into(), state.id).await?;
@@ -111,13 +119,38 @@ impl SlotRing {
         Ok(())
     }
 
-    /// Fails if another ring is known to depend on one of this ring's roots.
-    pub async fn check_may_retire(&self) -> Result<(), BackendError> {
+    /// Fails if another ring may depend on one of this ring's roots, in their place or in `copies`.
+    pub async fn check_may_retire(&self, copies: &[&dyn Roots]) -> Result<(), Error> {
         let state = self.state().await?;
+        if state.is_copy() {
+            return Err(Error::IsCopy);
+        }
         for root in state.roots() {
-            self.roots.check_only_user(root.number.into(), state.id).await?;
+            self.roots.check_only_user(root.number.into(), &state.ids()).await?;
+        }
+        for copy in copies {
+            for number in state.roots_in(*copy).await? {
+                copy.check_only_user(number, &state.ids()).await?;
+            }
         }
         Ok(())
+    }
+
+    /// Records that the location which this one was restored from is gone for good.
+    pub async fn take_over(&self) -> Result<(), Error> {
+        let inherit = |state: &mut RingState| match state.origin {
+            Origin::Own => Err(Error::Refused("these keys were not restored from a backup")),
+            Origin::CopyOf(original) | Origin::HeirOf(original) => {
+                state.origin = Origin::HeirOf(original);
+                Ok(())
+            }
+        };
+        self.update(inherit).await.map(drop)
+    }
+
+    /// Where its roots are kept.
+    pub fn roots(&self) -> &dyn Roots {
+        &*self.roots
     }
 
     /// Fails unless the given roots open this ring.
@@ -157,6 +190,7 @@ impl SlotRing {
         {
             return Err(OVERTAKEN);
         }
+        copy.note_user(root.number.into(), unlocked.state.id).await?;
         let save = |state: &mut RingState| state.root_mut(root.number).map(|it| it.is_saved = true);
         self.update(save).await.map(drop)
     }
@@ -165,7 +199,7 @@ impl SlotRing {
     pub async fn begin_rotation(&self, now: Timestamp) -> Result<(), Error> {
         let before = self.unlock().await?;
         before.state.check_open()?;
-        self.check_may_retire().await?;
+        self.check_may_retire(&[]).await?;
         if before.state.retiring.is_none() {
             let new = self.make_root(after(before.state.root.number.into())?, now).await?;
             self.roots.note_user(new.number.into(), before.state.id).await?;
@@ -201,7 +235,7 @@ impl SlotRing {
         }
         // Receipts read as final from the moment that the state says so, so that comes last.
         for roots in copy.into_iter().chain([&*self.roots]) {
-            roots.check_only_user(old.number.into(), state.id).await?;
+            roots.check_only_user(old.number.into(), &state.ids()).await?;
             roots.retire(old.number.into()).await?;
         }
         let forget = |state: &mut RingState| {
@@ -234,8 +268,8 @@ impl SlotRing {
         .await
     }
 
-    /// Destroys the roots of a ring that is leaving. Neither it nor its backups open afterwards.
-    pub async fn retire_roots(&self) -> Result<(), Error> {
+    /// Destroys the roots of a ring that is leaving, in their place and in `copies`.
+    pub async fn retire_roots(&self, copies: &[&dyn Roots]) -> Result<(), Error> {
         // Retiring in another place than the roots' would succeed, and destroy nothing.
         if self.state().await?.phase == Phase::Leaving {
             self.unlock().await?;
@@ -249,6 +283,12 @@ impl SlotRing {
             Ok(())
         });
         let state = state.await?;
+        for copy in copies {
+            for number in state.roots_in(*copy).await? {
+                copy.check_only_user(number, &state.ids()).await?;
+                copy.retire(number).await?;
+            }
+        }
         for root in state.roots().filter(|_| state.phase == Phase::Retiring) {
             if self.roots.get(root.number.into()).await?.is_some_and(|key| !root.admits(&key)) {
                 return Err(Error::WrongRoot(root.number));

@@ -71,6 +71,11 @@ impl Deployment {
         Ok(deployment_id(store).await?.is_some())
     }
 
+    /// The [`id`](Self::id) of the deployment that `store` holds.
+    pub async fn id_in(store: &dyn Store) -> Result<Option<TenantId>, Error> {
+        deployment_id(store).await
+    }
+
     /// Opens a deployment that exists. It changes nothing.
     pub async fn open(
         store: Arc<dyn Store>,
@@ -130,7 +135,9 @@ impl Deployment {
             create_tenant_row(&self.store, name, row::encode(&tenant)).await?;
             self.keys.check_settled(self.id).await?;
         }
-        self.open_tenant(name).await
+        let scopes = self.open_tenant(name).await?;
+        self.keys.enrol(self.id, scopes.keychain().tenant()).await?;
+        Ok(scopes)
     }
 
     /// The data.

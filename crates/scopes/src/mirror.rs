@@ -54,6 +54,10 @@ impl Scopes {
     /// Raises each entry's fence in the register, tries every forwarded store, and only then destroys
     /// its keys in every ring. It can be run any number of times.
     pub async fn enforce(&self, entries: &[LedgerEntry]) -> Result<Enforced, Error> {
+        self.carry_out(entries, false).await
+    }
+
+    async fn carry_out(&self, entries: &[LedgerEntry], is_replay: bool) -> Result<Enforced, Error> {
         let furthest = entries.iter().map(|entry| entry.mark().seq).max().unwrap_or(0);
         self.update_anchor(|anchor, end| {
             if anchor.seen.seq < furthest {
@@ -64,7 +68,11 @@ impl Scopes {
         let fenced =
             self.keychain().raise(entries.iter().filter_map(LedgerEntry::raise).collect()).await?;
         let stores = self.fence_attached(entries).await?;
-        let mut destructions = self.keychain().destroy(&fenced).await?.into_iter();
+        let destructions = match is_replay {
+            true => self.keychain().destroy_again(&fenced).await?,
+            false => self.keychain().destroy(&fenced).await?,
+        };
+        let mut destructions = destructions.into_iter();
         let answer = |entry: &LedgerEntry| match entry.decision().act.is_bookkeeping() {
             true => Destruction::default(),
             false => destructions.next().expect("one for each raise"),
@@ -118,7 +126,7 @@ impl Scopes {
             && let entries @ [_, ..] = &ledger.next_page().await?[..]
         {
             for (entry, destruction) in
-                entries.iter().zip(self.enforce(entries).await?.destructions)
+                entries.iter().zip(self.carry_out(entries, true).await?.destructions)
             {
                 is_stuck |= !destruction.is_complete();
                 if !is_stuck {

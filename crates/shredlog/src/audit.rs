@@ -62,8 +62,8 @@ impl Shredlog {
 }
 
 impl Builder {
-    /// Checks `log`, which was opened from these locations, and one of its tenants. It makes and
-    /// destroys a throwaway key in each ring, and writes no data.
+    /// Checks `log`, which was opened from these locations, and every tenant's erasures. It makes and
+    /// destroys a throwaway key of `tenant` in each ring, and writes no data.
     pub async fn doctor(&self, log: &Shredlog, tenant: &str) -> Result<Checkup, Error> {
         let (scopes, mut checkup) = (log.tenant(tenant).await?.scopes, Checkup::default());
         checkup.check_rings(&scopes).await?;
@@ -85,6 +85,12 @@ impl Builder {
         }
         checkup.check_archive(&scopes).await?;
         checkup.check_erasures(&scopes).await?;
+        for (name, _) in log.deployment.tenants().await? {
+            if name != *scopes.tenant_name() {
+                let other = log.deployment.open_tenant(&name).await;
+                checkup.check_other_tenant(name.as_str(), other).await;
+            }
+        }
         match log.key_status().await {
             Ok(status) => check_rotation(&mut checkup, &status),
             // Another tenant that does not open must not hide what was found in this one.

@@ -9,6 +9,12 @@ use std::io::SeekFrom;
 use std::path::Path;
 use tokio::io::{AsyncRead, AsyncSeek, AsyncSeekExt};
 
+/// Like [`NewFile::create`], but never inside a key folder or a data folder.
+pub fn new_file(path: impl AsRef<Path>, may_replace: bool) -> Result<NewFile, Error> {
+    crate::folder::outside(path.as_ref(), "an export")?;
+    NewFile::create(path.as_ref(), may_replace)
+}
+
 impl Shredlog {
     /// Takes a snapshot of a tenant to export, beside writers.
     pub async fn export(&self, tenant: &str) -> Result<Export, Error> {

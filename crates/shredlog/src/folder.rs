@@ -1,9 +1,10 @@
 //! The files of a data folder and of a key folder.
 
 use crate::Error;
+use crate::location::real;
 use shredlog_keyring::{Register, Roots, Slots};
 use shredlog_store::Objects;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// The root key's file in a key folder, unless the root is kept elsewhere.
@@ -16,8 +17,31 @@ const DATA_FILE: &str = "data.redb";
 const SLOT_FILE: &str = "keys.slots";
 
 /// Whether `folder` is a data folder or a key folder.
-pub(crate) fn is_in_use(folder: &Path) -> bool {
+fn is_in_use(folder: &Path) -> bool {
     [DATA_FILE, SLOT_FILE].iter().any(|file| folder.join(file).exists())
+}
+
+/// Refuses a root file in another key folder than `own`, since each would retire the other's root.
+pub(crate) fn check_root_apart(file: &Path, own: Option<&Path>) -> Result<(), Error> {
+    let (file, own) = (real(file)?, own.map(real).transpose()?);
+    match file.ancestors().find(|folder| folder.join(SLOT_FILE).exists()) {
+        Some(folder) if Some(folder) != own.as_deref() => Err(Error::invalid(format!(
+            "the root key lies in another key folder, {}; give each key location a root file of its own",
+            folder.display()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Where `path` leads, if that is outside every key folder and data folder.
+pub(crate) fn outside(path: &Path, what: &str) -> Result<PathBuf, Error> {
+    let real = real(path)?;
+    match real.ancestors().skip(1).any(is_in_use) {
+        true => Err(Error::invalid(format!(
+            "{what} must be kept apart, outside the key folder and the data folder"
+        ))),
+        false => Ok(real),
+    }
 }
 
 /// The two halves of a key location whose wrapping keys are encrypted under a root.
@@ -166,8 +190,8 @@ mod embedded {
             if self.is_inside { Ok(()) } else { self.file.note_user(number, ring).await }
         }
 
-        async fn check_only_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
-            self.file.check_only_user(number, ring).await
+        async fn check_only_user(&self, number: u32, ids: &[[u8; 16]]) -> Result<(), BackendError> {
+            self.file.check_only_user(number, ids).await
         }
     }
 }

@@ -87,7 +87,7 @@ pub async fn back_up_keys(log: &Shredlog) -> Result<Vec<u8>, Error> {
 /// [`Shredlog::rotate_root`] without files. It returns the new backup's bytes.
 pub async fn rotate_root(log: &Shredlog) -> Result<Vec<u8>, Error> {
     let (ring, mut backup) = (log.slot_ring()?, Cursor::new(Vec::new()));
-    log.begin_rotation(&ring).await?;
+    log.begin_rotation(&ring, Default::default()).await?;
     let verified = log.write_backup(&ring, &mut backup, None).await?;
     log.end_rotation(&ring, &verified, None).await?;
     Ok(backup.into_inner())

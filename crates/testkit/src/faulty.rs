@@ -126,6 +126,10 @@ impl KeyRing for Faulty<dyn KeyRing> {
         self.faults.around("destroy", self.inner.destroy(names)).await
     }
 
+    async fn outlasting(&self, names: &[KeyName]) -> Result<Vec<(KeyName, u32)>, BackendError> {
+        self.faults.around("outlasting", self.inner.outlasting(names)).await
+    }
+
     async fn retired_root(&self) -> Result<u32, BackendError> {
         self.faults.around("retired_root", self.inner.retired_root()).await
     }
@@ -252,7 +256,7 @@ impl Roots for Faulty<dyn Roots> {
         self.faults.around("note_user", self.inner.note_user(number, ring)).await
     }
 
-    async fn check_only_user(&self, number: u32, ring: [u8; 16]) -> Result<(), BackendError> {
-        self.faults.around("check_only_user", self.inner.check_only_user(number, ring)).await
+    async fn check_only_user(&self, number: u32, ids: &[[u8; 16]]) -> Result<(), BackendError> {
+        self.faults.around("check_only_user", self.inner.check_only_user(number, ids)).await
     }
 }

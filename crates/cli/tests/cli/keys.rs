@@ -1,6 +1,7 @@
 //! Key backups, rotation and moves.
 
 mod kills;
+mod mistakes;
 mod rehearsals;
 
 use crate::support::*;

@@ -7,6 +7,7 @@ mod restore;
 
 pub use frames::Header;
 
+use crate::state::Origin;
 use crate::unlocked::Unlocked;
 use crate::upkeep::OVERTAKEN;
 use crate::wrapped_roots::{ENTRY, LOCATION};
@@ -56,6 +57,11 @@ impl Header {
     /// Whether it is a backup of the ring that has this state.
     pub fn is_of(&self, state: &RingState) -> bool {
         self.ring == state.id
+    }
+
+    /// Whether it is a backup of the location that this ring was restored from.
+    pub fn is_of_original(&self, state: &RingState) -> bool {
+        matches!(state.origin, Origin::CopyOf(id) | Origin::HeirOf(id) if id == self.ring)
     }
 
     /// Whether the root lay with the keys.

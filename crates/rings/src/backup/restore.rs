@@ -3,12 +3,14 @@
 use super::frames::{Frame, Frames, damaged};
 use super::{Contents, Header};
 use crate::slot_ring::contended;
-use crate::state::Phase;
+use crate::state::{Origin, Phase};
 use crate::wrapped_roots::{self, ENTRY, LOCATION};
 use crate::{Error, SlotRing};
+use shredlog_envelope::random_bytes;
 use shredlog_keyring::{
     BackendError, Bytes, KeyName, KeyRing, Register, Roots, SealedKey, SecretKey, Swap,
 };
+use shredlog_tenancy::TenantId;
 use std::io::{Read, Seek};
 
 impl Header {
@@ -28,6 +30,21 @@ impl Header {
         let entry = self.wrapped_roots.as_ref().ok_or(wrong.clone())?;
         let root = wrapped_roots::unwrap(ring, entry, self.root.number.into()).await?;
         root.filter(|key| self.root.admits(key)).ok_or(wrong)
+    }
+
+    /// Whether a backup has any of this tenant's register.
+    pub fn has_tenant(
+        file: &mut (impl Read + Seek),
+        root: &SecretKey,
+        tenant: TenantId,
+    ) -> Result<bool, Error> {
+        let mut frames = Frames::new(&Self::read_from_start(file)?, root);
+        while let Some(frame) = frames.read(file)? {
+            if matches!(frame, Frame::Entries(owner, _) if owner == tenant) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Authenticates a whole backup.
@@ -55,7 +72,8 @@ impl SlotRing {
         let (restoring, is_empty) = (Phase::Restoring(header.id), self.tenants().await?.is_empty());
         let begun = self.update(|state| {
             if state.is_blank() && is_empty {
-                (state.id, state.phase, state.root) = (header.ring, restoring, header.root.clone());
+                (state.id, state.origin) = (random_bytes(), Origin::CopyOf(header.ring));
+(state.phase, state.root) = (restoring, header.root.clone());
                 // Later backups may exist, so no key counts as newer than all of them.
  (state.root.is_saved, state.root.running) = (true, 1);
             }
@@ -74,6 +92,7 @@ impl SlotRing {
         if state.phase != restoring {
             return Err(contended().into());
         }
+        self.roots.note_user(header.root.number.into(), state.id).await?;
 
         let (mut frames, mut contents) = (Frames::new(&header, &root), Contents::default());
         while let Some(frame) = frames.read(file)? {

@@ -1,7 +1,8 @@
 //! Taking a key backup, by itself or as part of a rotation.
 
 use super::files::{Draft, root_copy};
-use super::{explain, for_each_tenant, open_each_tenant, rewrite_receipts};
+use super::losses::{Losses, check_register, check_whole};
+use super::{explain, open_each_tenant, rewrite_receipts};
 use crate::location::real;
 use crate::{Error, Shredlog};
 use shredlog_keyring::Roots;
@@ -42,7 +43,7 @@ impl Shredlog {
     /// Saves the current root key in `file`, which must lie outside the key folder and the data folder.
     pub async fn save_root(&self, file: impl AsRef<Path>) -> Result<(), Error> {
         let ring = self.slot_ring()?;
-        ring.save_root(&*root_copy(file.as_ref(), &ring).await?).await.map_err(explain)
+        ring.save_root(&*root_copy(file.as_ref(), &[&ring]).await?).await.map_err(explain)
     }
 
     /// Writes the ring and the register to `file`, encrypted under the root key, beside writers.
@@ -57,6 +58,9 @@ impl Shredlog {
     ) -> Result<KeyBackup, Error> {
         let ring = self.slot_ring()?;
         let (mut draft, copy) = prepare(&ring, file.as_ref(), root_out).await?;
+        if draft.replaces_original {
+            check_whole(&self.deployment, Losses::default()).await?;
+        }
         let verified = self.write_backup(&ring, &mut draft.file, copy.as_deref()).await?;
         draft.keep().await.map(|()| KeyBackup::of(&verified))
     }
@@ -71,6 +75,17 @@ impl Shredlog {
         backup: impl AsRef<Path>,
         root_out: Option<&Path>,
     ) -> Result<Rotated, Error> {
+        self.rotate_root_with(backup, root_out, Losses::default()).await
+    }
+
+    /// Like [`rotate_root`](Self::rotate_root), which is refused while the data lacks a tenant or the
+    /// keys lack a key, but goes on without what is `lost`.
+    pub async fn rotate_root_with(
+        &self,
+        backup: impl AsRef<Path>,
+        root_out: Option<&Path>,
+        lost: Losses,
+    ) -> Result<Rotated, Error> {
         let ring = self.slot_ring()?;
         let (mut draft, copy) = prepare(&ring, backup.as_ref(), root_out).await?;
         let state = ring.state().await?;
@@ -82,17 +97,19 @@ impl Shredlog {
                          open without it; name a file to save it in";
             return Err(Error::Refused(cause.into()));
         }
-        self.begin_rotation(&ring).await?;
+        ring.check_may_retire(copy.as_deref().as_slice()).await.map_err(explain)?;
+        self.begin_rotation(&ring, lost).await?;
         let verified = self.write_backup(&ring, &mut draft.file, copy.as_deref()).await?;
         draft.keep().await?;
         self.end_rotation(&ring, &verified, copy.as_deref()).await
     }
 
-    pub(crate) async fn begin_rotation(&self, ring: &SlotRing) -> Result<(), Error> {
-        // An earlier backup may hold a key that the ring has lost, and would open no more.
-        let check =
-            |it: shredlog_scopes::Scopes| async move { Ok(it.keychain().check_all().await?) };
-        for_each_tenant(&self.deployment, check).await?;
+    pub(crate) async fn begin_rotation(&self, ring: &SlotRing, lost: Losses) -> Result<(), Error> {
+        check_whole(&self.deployment, lost).await?;
+        match lost.keys {
+            true => open_each_tenant(&self.deployment).await?,
+            false => check_register(&self.deployment).await?,
+        }
         ring.begin_rotation(self.deployment.keys().now()).await.map_err(explain)
     }
 
@@ -133,7 +150,7 @@ async fn prepare(
         Some(file) if real(file)? == real(backup)? => {
             return Err(Error::invalid("the backup and the root key need a file each"));
         }
-        Some(file) => Some(root_copy(file, ring).await?),
+        Some(file) => Some(root_copy(file, &[ring]).await?),
         None => None,
     };
     Ok((Draft::begin(backup, &ring.state().await?)?, copy))

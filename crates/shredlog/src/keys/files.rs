@@ -1,7 +1,6 @@
 //! The files that a backup writes: where they may go, and what they may replace.
 
 use super::explain;
-use crate::location::real;
 use crate::{Error, folder};
 use shredlog_keyring::{BackendError, Roots};
 use shredlog_rings::backup::Header;
@@ -23,12 +22,7 @@ pub(super) fn unusable(path: &Path) -> impl Fn(io::Error) -> Error {
 
 /// Where `path` leads, if that is in a folder that exists, apart from the keys and the data.
 fn apart(path: &Path, what: &str) -> Result<PathBuf, Error> {
-    let real = real(path)?;
-    if real.ancestors().skip(1).any(folder::is_in_use) {
-        return Err(Error::invalid(format!(
-            "{what} must be kept apart, outside the key folder and the data folder"
-        )));
-    }
+    let real = folder::outside(path, what)?;
     real.parent().map(Path::read_dir).transpose().map_err(unusable(path))?;
     match real.metadata() {
         Ok(found) if !found.is_file() => {
@@ -38,20 +32,20 @@ fn apart(path: &Path, what: &str) -> Result<PathBuf, Error> {
     }
 }
 
-/// A file for a copy of the root. It is new, or holds only roots that this ring still has.
-pub(super) async fn root_copy(path: &Path, ring: &SlotRing) -> Result<Arc<dyn Roots>, Error> {
+/// A file for a copy of a root. It is new, or holds only roots that these rings still have.
+pub(super) async fn root_copy(path: &Path, rings: &[&SlotRing]) -> Result<Arc<dyn Roots>, Error> {
     let file = apart(path, "a saved root key")?;
     let taken = || {
         let path = path.display();
         Error::Refused(format!("{path} holds something else than this root key; name a new file"))
     };
-    let (state, copy) = (ring.state().await?, folder::root_file(&file)?);
-    let numbers = folder::root_numbers(&file).await?.ok_or_else(taken)?;
-    let is_known = |number: &u32| state.roots().any(|root| u32::from(root.number) == *number);
-    match numbers.iter().all(is_known) && ring.may_save_in(&*copy).await? {
-        true => Ok(copy),
-        false => Err(taken()),
+    let copy = folder::root_file(&file)?;
+    let mut unknown = folder::root_numbers(&file).await?.ok_or_else(taken)?;
+    for ring in rings {
+        let known = ring.state().await?.roots_in(&*copy).await?;
+        unknown.retain(|number| !known.contains(number));
     }
+    if unknown.is_empty() { Ok(copy) } else { Err(taken()) }
 }
 
 /// A backup that is being written beside its path, which it takes once it is whole.
@@ -59,16 +53,25 @@ pub(super) struct Draft {
     pub(super) file: File,
     draft: PathBuf,
     path: PathBuf,
+    /// It replaces a backup of the location that these keys were restored from, which may be a
+    /// later one than they came from.
+    pub(super) replaces_original: bool,
     is_kept: bool,
 }
 
 impl Draft {
-    /// Only an earlier backup of the same ring is ever replaced.
+    /// Only an earlier backup of the same ring, or of one that it took over from, is ever replaced.
     pub(super) fn begin(given: &Path, ring: &RingState) -> Result<Self, Error> {
         let path = apart(given, "a key backup")?;
+        let mut replaces_original = false;
         if path.metadata().is_ok_and(|found| found.len() > 0) {
             let header = Header::read(&mut File::open(&path).map_err(unusable(given))?);
-            if !header.map_err(explain)?.is_some_and(|header| header.is_of(ring)) {
+            let header = header.map_err(explain)?;
+            replaces_original = header.as_ref().is_some_and(|header| header.is_of_original(ring));
+            if replaces_original && ring.is_copy() {
+                return Err(explain(shredlog_rings::Error::IsCopy));
+            }
+            if !replaces_original && !header.is_some_and(|header| header.is_of(ring)) {
                 return Err(Error::Refused(format!(
                     "{} holds something else than a backup of these keys; name a new file",
                     given.display()
@@ -87,7 +90,13 @@ impl Draft {
             }
             file.set_len(0).map(|()| file)
         };
-        Ok(Self { file: open().map_err(unusable(given))?, draft, path, is_kept: false })
+        Ok(Self {
+            file: open().map_err(unusable(given))?,
+            draft,
+            path,
+            replaces_original,
+            is_kept: false,
+        })
     }
 
     pub(super) async fn keep(mut self) -> Result<(), Error> {

@@ -5,7 +5,7 @@
 //! | See what is due | [`Shredlog::key_status`] |
 //! | Back up | [`Shredlog::back_up_keys`] |
 //! | Make erasures final | [`Shredlog::rotate_root`] |
-//! | Recover | [`Builder::restore_keys`](crate::Builder::restore_keys) |
+//! | Recover | [`Builder::restore_keys`](crate::Builder::restore_keys), then [`Shredlog::take_over_keys`] |
 //! | Change rings | [`Builder::move_keys`](crate::Builder::move_keys) |
 //!
 //! Each covers every tenant.
@@ -31,6 +31,7 @@
 
 mod backup;
 mod files;
+mod losses;
 mod moving;
 mod open;
 mod restore;
@@ -38,6 +39,7 @@ mod status;
 mod transfer;
 
 pub use backup::{KeyBackup, Rotated};
+pub use losses::Losses;
 pub use moving::Moved;
 pub use restore::RestoredKeys;
 pub use status::{KeyStatus, RootStatus};
@@ -68,12 +70,15 @@ fn not_under_a_root() -> Error {
 }
 
 /// Opens each tenant in turn, which destroys again whatever a restore of the keys brought back.
+/// One that is newer than restored keys has none here, and is passed over.
 async fn for_each_tenant<F: Future<Output = Result<(), Error>>>(
     deployment: &Deployment,
     mut work: impl FnMut(Scopes) -> F,
 ) -> Result<(), Error> {
-    for (name, _) in deployment.tenants().await? {
-        work(deployment.open_tenant(&name).await?).await?;
+    for (name, id) in deployment.tenants().await? {
+        if deployment.keys().has_own_key(id).await? {
+            work(deployment.open_tenant(&name).await?).await?;
+        }
     }
     Ok(())
 }

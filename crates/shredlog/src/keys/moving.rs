@@ -1,14 +1,17 @@
 //! Moving keys: finding both locations, and the checks before anything is changed.
 
+use super::files::root_copy;
+use super::losses::{Losses, check_whole};
 use super::open::holds_none;
 use super::transfer::{Side, Transfer};
-use super::{explain, for_each_tenant, rewrite_receipts};
+use super::{explain, rewrite_receipts};
 use crate::builder::no_store;
 use crate::location::{Location, check_apart, real};
 use crate::{Builder, Error};
-use shredlog_fence::{KeyService, Stage, Want};
-use shredlog_scopes::{Deployment, Scopes};
+use shredlog_fence::{KeyService, Stage};
+use shredlog_scopes::Deployment;
 use shredlog_store::Store;
+use std::path::Path;
 use std::sync::Arc;
 
 /// A move that has ended.
@@ -29,6 +32,17 @@ impl Builder {
     /// and erasures wait for the new location. Afterwards they must be opened on that. After a
     /// failure, call it again to resume.
     pub async fn move_keys(self, to: Builder) -> Result<Moved, Error> {
+        self.move_keys_with(to, None, Losses::default()).await
+    }
+
+    /// Like [`move_keys`](Self::move_keys), and saves the new root in `root_out`. If that file holds
+    /// the old root, the new one replaces it.
+    pub async fn move_keys_with(
+        self,
+        to: Builder,
+        root_out: Option<&Path>,
+        lost: Losses,
+    ) -> Result<Moved, Error> {
         let (store, from) = self.reach_old().await?;
         let (keys, root) = (to.locate(&to.keys, "new keys")?, to.locate_root()?);
         self.check_apart_from(&keys, root.as_ref()).await?;
@@ -55,14 +69,25 @@ impl Builder {
         };
         let note = from.keys.custody(deployment.id()).await?.ok_or_else(holds_none)?;
         match note.stage {
-            Stage::Settled => for_each_tenant(&deployment, check_data_opens).await?,
+            Stage::Settled => check_whole(&deployment, Losses { keys: false, ..lost }).await?,
             Stage::Leaving | Stage::Retiring | Stage::Left if note.other == name => {}
             _ => from.keys.check_settled(deployment.id()).await?,
         }
         let may_create = matches!(note.stage, Stage::Settled | Stage::Leaving);
         let new = to.reach_keys(&keys, root.as_ref(), may_create).await?.ok_or_else(holds_none)?;
         let new = Side::new(new, name.clone(), matches!(keys, Location::Path(_)));
-        let copied = Transfer { from: &from, deployment: &deployment }.run(&new).await?;
+        let saved = match (root_out, &new.slots) {
+            (None, _) => None,
+            (Some(file), Some(ring)) => {
+                Some(root_copy(file, &Vec::from_iter(from.slots.iter().chain([ring]))).await?)
+            }
+            (Some(_), None) => {
+                return Err(Error::invalid("keys in a key service have no root key to save"));
+            }
+        };
+        let transfer =
+            Transfer { from: &from, deployment: &deployment, root_copy: saved.as_deref() };
+        let copied = transfer.run(&new).await?;
 
         let keys = self.with_further_rings(new.keys);
         rewrite_receipts(&Deployment::open(store, keys, self.settings.clone()).await?).await?;
@@ -84,7 +109,9 @@ impl Builder {
             }
             None => None,
         };
-        Transfer { from: &from, deployment: &deployment }.cancel(new.as_ref()).await
+        Transfer { from: &from, deployment: &deployment, root_copy: None }
+            .cancel(new.as_ref())
+            .await
     }
 
     async fn reach_old(&self) -> Result<(Arc<dyn Store>, Side), Error> {
@@ -116,18 +143,4 @@ impl Builder {
             Location::Opened(_) => Ok("another ring".into()),
         }
     }
-}
-
-/// An envelope's own copy of its key opens only in the old ring. So every key that data is sealed
-/// under must open from the register alone.
-async fn check_data_opens(scopes: Scopes) -> Result<(), Error> {
-    let mut list = scopes.list();
-    while let page @ [_, ..] = &list.next_states().await?[..] {
-        let sealed = page.iter().filter_map(|scope| {
-            let fingerprint = scope.state.as_ref().filter(|_| !scope.is_erased())?.fingerprint?;
-            Some(Want::new(scope.id, scope.revision()).sealed_under(Some(fingerprint)))
-        });
-        scopes.keychain().check(&Vec::from_iter(sealed)).await?;
-    }
-    Ok(())
 }

@@ -50,6 +50,10 @@ impl Builder {
         root: Option<&Location<'_>>,
         create: bool,
     ) -> Result<Option<KeyService>, Error> {
+        if let Some(Location::Path(file)) = root {
+            let own = if let Location::Path(folder) = keys { Some(*folder) } else { None };
+            folder::check_root_apart(file, own)?;
+        }
         let (SlotKeys { slots, register }, roots) = match (keys, root) {
             (Location::Path(path), root) => {
                 let opened: Option<SlotKeys> =

@@ -4,7 +4,7 @@ use super::files::unusable;
 use super::open::{holds_none, ring_of_roots};
 use super::{explain, not_under_a_root, open_each_tenant};
 use crate::location::{Location, check_apart};
-use crate::{Builder, Error, folder};
+use crate::{Builder, Error, Shredlog, folder};
 use shredlog_rings::SlotRing;
 use shredlog_rings::backup::Header;
 use shredlog_scopes::Deployment;
@@ -21,6 +21,14 @@ pub struct RestoredKeys {
     /// Otherwise that happens when each tenant is first opened.
     #[serde(rename = "erased_again")]
     pub has_erased_again: bool,
+}
+
+impl Shredlog {
+    /// States that the location which these keys were [restored](Builder::restore_keys) from is gone
+    /// for good. Until then they are not rotated or moved, and replace none of its backups.
+    pub async fn take_over_keys(&self) -> Result<(), Error> {
+        self.slot_ring()?.take_over().await.map_err(explain)
+    }
 }
 
 impl Builder {
@@ -53,6 +61,17 @@ impl Builder {
         };
         let root_key = root_key.map_err(explain)?;
         Header::verify(&mut file, &root_key).map_err(explain)?;
+        let store = match &data {
+            Some(data) => self.existing_store(data).await?,
+            None => None,
+        };
+        if let Some(store) = &store
+            && let Some(id) = Deployment::id_in(&**store).await?
+            && !Header::has_tenant(&mut file, &root_key, id).map_err(explain)?
+        {
+            let cause = "the backup holds the keys of other data, and nothing was restored";
+            return Err(Error::WrongKeys(cause.into()));
+        }
 
         let is_wrapped = matches!(root, Some(Location::Url(..) | Location::Opened(_)));
         let keeps_own = header.had_own_root() && !is_wrapped && matches!(keys, Location::Path(_));
@@ -62,10 +81,6 @@ impl Builder {
         let restored = ring.restore(&**service.register(), &mut file, root_key, is_wrapped);
         let keys = restored.await.map_err(explain)?.keys;
 
-        let store = match &data {
-            Some(data) => self.existing_store(data).await?,
-            None => None,
-        };
         let (has_erased_again, service) = (store.is_some(), self.with_further_rings(service));
         if let Some(store) = store {
             let settings = self.settings.clone();

@@ -10,7 +10,7 @@ use super::explain;
 use crate::Error;
 use shredlog_envelope::random_bytes;
 use shredlog_fence::{Custody, KeyService, Stage};
-use shredlog_keyring::{BackendError, Finality, KeyFailure, KeyName, SecretKey, Swap};
+use shredlog_keyring::{BackendError, Finality, KeyFailure, KeyName, Roots, SecretKey, Swap};
 use shredlog_rings::{Phase, SlotRing};
 use shredlog_scopes::Deployment;
 use shredlog_store::row;
@@ -87,13 +87,21 @@ impl Side {
 pub(super) struct Transfer<'a> {
     pub(super) from: &'a Side,
     pub(super) deployment: &'a Deployment,
+    /// Where the new root is saved.
+    pub(super) root_copy: Option<&'a dyn Roots>,
 }
 
 impl Transfer<'_> {
+    /// The places that stay in use, and in which an old root must not survive.
+    fn root_places<'a>(&'a self, to: &'a Side) -> Vec<&'a dyn Roots> {
+        to.slots.iter().map(SlotRing::roots).chain(self.root_copy).collect()
+    }
+
     /// The deployment first. A ring of slots moves whole, since its root is retired.
     async fn tenants(&self) -> Result<Vec<TenantId>, Error> {
         let listed = self.deployment.tenants().await?.into_iter();
         let mut others = BTreeSet::from_iter(listed.map(|(_, id)| id));
+        others.extend(self.from.keys.enrolled(self.deployment.id()).await?);
         if let Some(ring) = &self.from.slots {
             others.extend(ring.tenants().await?);
         }
@@ -148,7 +156,7 @@ impl Transfer<'_> {
             return Err(occupied());
         }
         if let Some(ring) = &self.from.slots {
-            ring.check_may_retire().await?;
+            ring.check_may_retire(&self.root_places(to)).await.map_err(explain)?;
         }
         self.from.probe().await?;
         to.probe().await?;
@@ -216,6 +224,9 @@ impl Transfer<'_> {
         let arrived = to.keys.custody(self.deployment.id()).await?.filter(|it| it.move_id == id);
         arrived.ok_or_else(|| refused("that is not the location that the keys were moved to"))?;
         to.keys.clone().for_moving().open(self.deployment.id()).await?;
+        if let (Some(ring), Some(copy)) = (&to.slots, self.root_copy) {
+            ring.save_root(copy).await.map_err(explain)?;
+        }
 
         from.advance(tenants[..1].iter(), id, Stage::Leaving, Stage::Retiring).await?;
         let note = self.note().await?;
@@ -224,7 +235,7 @@ impl Transfer<'_> {
         }
         from.advance(tenants.iter(), id, Stage::Leaving, Stage::Retiring).await?;
         if let Some(ring) = &from.slots {
-            ring.retire_roots().await.map_err(explain)?;
+            ring.retire_roots(&self.root_places(to)).await.map_err(explain)?;
         }
         for tenant in tenants.iter().rev() {
             let note = from.keys.custody(*tenant).await?.filter(|it| it.move_id == id);
@@ -269,7 +280,7 @@ impl Transfer<'_> {
                 if ring.state().await?.phase == Phase::Open {
                     ring.set_leaving(true).await.map_err(explain)?;
                 }
-                ring.retire_roots().await.map_err(explain)?;
+                ring.retire_roots(&[]).await.map_err(explain)?;
                 ring.clear().await.map_err(explain)?;
             }
         }

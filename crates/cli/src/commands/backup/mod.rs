@@ -4,7 +4,7 @@ use crate::output::{self, count, escape};
 use crate::{Context, Failure, Result};
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
-use shredlog::backup::{self, Contents, NewFile};
+use shredlog::backup::{self, Contents};
 use shredlog::{Builder, Error, ErrorKind};
 use std::path::PathBuf;
 use tokio::io::{AsyncRead, BufReader};
@@ -71,7 +71,7 @@ fn check_blobs(contents: &Contents) -> Result<()> {
 pub(crate) struct Export {
     /// The new file, or - for standard output
     file: PathBuf,
-    /// Replace the file if it exists, once the new one is whole
+    /// Replace the file if it is an export, once the new one is whole
     #[arg(long)]
     overwrite: bool,
 }
@@ -92,7 +92,7 @@ impl Export {
             context.out.flush().map(|()| export.contents())?
         } else {
             let advice = "Name another file, or add --overwrite.";
-            let mut file = NewFile::create(self.file, self.overwrite)
+            let mut file = backup::new_file(self.file, self.overwrite)
                 .map_err(Failure::advising(ErrorKind::Refused, advice))?;
             let contents = export.write_to(bar.wrap_async_write(file.writer())).await?;
             file.finish().await.map(|()| contents)?

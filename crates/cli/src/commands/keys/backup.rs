@@ -1,6 +1,8 @@
 use crate::output::{self, count};
 use crate::{Context, Failure, Result};
+use serde_json::json;
 use shredlog::Error;
+use shredlog::keys::Losses;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -20,7 +22,7 @@ pub(crate) struct Backup {
 #[derive(clap::Args)]
 #[command(after_help = "\
 Stop every process first. Keys that were made after the backup are lost, and what was erased since
-is erased again.
+is erased again. If the first location is gone for good, run `keys take-over` next.
 
 Example:
   shredlog keys restore /backups/keys.backup --keys ./keys --root /safe/root.key")]
@@ -43,10 +45,37 @@ pub(crate) struct Rotate {
     /// root needs this
     #[arg(long, value_name = "FILE")]
     root_out: Option<PathBuf>,
+    /// Go on although the data lacks tenants that the keys serve: their data is gone for good
+    #[arg(long)]
+    lost_tenants: bool,
+    /// Go on although keys are missing: no backup has them, and their data stays unreadable
+    #[arg(long)]
+    lost_keys: bool,
 }
 
-fn advise_root_out(error: Error) -> Failure {
+#[derive(clap::Args)]
+#[command(after_help = "\
+Restored keys share their root key with the location that was backed up. Until this is run they are
+not rotated or moved, and replace none of its backups. Never run it in a rehearsal.
+
+Example:
+  shredlog keys take-over")]
+pub(crate) struct TakeOver {}
+
+pub(super) fn advise(error: Error) -> Failure {
     match &error {
+        Error::Refused(cause) if cause.contains("restore every tenant") => Failure::Library(
+            error,
+            Some(
+                "If their data is gone for good, `keys rotate` and `keys move` take --lost-tenants.",
+            ),
+        ),
+        Error::KeyMissing { .. } => Failure::Library(
+            error,
+            Some(
+                "A later key backup may have it. If none does, erase that scope, or rotate with --lost-keys.",
+            ),
+        ),
         Error::Refused(cause) if cause.contains("only in the key folder") => {
             Failure::Library(error, Some("Add --root-out FILE."))
         }
@@ -58,7 +87,7 @@ impl Backup {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
         let log = context.log().await?;
         let backup = log.back_up_keys(&self.file, self.root_out.as_deref()).await;
-        let backup = backup.map_err(advise_root_out)?;
+        let backup = backup.map_err(advise)?;
         let (keys, file, root) = (count(backup.keys, "key"), self.file.display(), backup.root);
         context.out.result(&backup, format!("Wrote {keys} to {file}, under root key {root}."))?;
         context.out.flush()?;
@@ -99,12 +128,24 @@ impl Restore {
     }
 }
 
+impl TakeOver {
+    pub(super) async fn run(self, context: &mut Context) -> Result<()> {
+        let log = context.log().await?;
+        context.confirm("Is the key location that these keys were restored from gone for good?")?;
+        log.take_over_keys().await?;
+        let text = "These keys have taken over. They can be rotated and moved.";
+        context.out.result(&json!({ "taken_over": true }), text)
+    }
+}
+
 impl Rotate {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
         let log = context.log().await?;
         context.confirm("Destroy the root key, so that no earlier key backup opens?")?;
-        let rotated = log.rotate_root(&self.backup, self.root_out.as_deref()).await;
-        let rotated = rotated.map_err(advise_root_out)?;
+        let mut lost = Losses::default();
+        (lost.tenants, lost.keys) = (self.lost_tenants, self.lost_keys);
+        let rotated = log.rotate_root_with(&self.backup, self.root_out.as_deref(), lost).await;
+        let rotated = rotated.map_err(advise)?;
         let (keys, file) = (count(rotated.backup.keys, "key"), self.backup.display());
         let (new, old) = (rotated.backup.root, rotated.retired);
         let text = format!(

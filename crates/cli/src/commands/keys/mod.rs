@@ -22,6 +22,8 @@ pub(crate) enum Keys {
     Backup(backup::Backup),
     /// Fill an empty key location from a backup
     Restore(backup::Restore),
+    /// Say that the location which these keys were restored from is gone for good
+    TakeOver(backup::TakeOver),
     /// Replace the root key, which makes earlier erasures final
     Rotate(backup::Rotate),
     /// Move the keys to another ring, and retire the old one

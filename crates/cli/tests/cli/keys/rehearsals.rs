@@ -31,6 +31,7 @@ fn rst_3_and_rst_4_an_export_a_key_backup_and_the_root_bring_back_all_that_was_n
 
     new.pipe("life goes on", "append subject:newcomer").exits(0);
     new.pipe("back", "append subject:Patient/2-secret").exits(3);
+    new.ok("keys take-over --yes");
     new.ok("keys rotate --backup safe/keys --root-out safe/root --yes");
     let receipts = new.list("receipt list");
     assert!(receipts.len() == 3 && receipts.iter().all(|receipt| receipt["final"] == true));
