@@ -37,6 +37,7 @@ impl Command {
             Keys::Status => status::run(context).await,
             Keys::Backup(command) => command.run(context).await,
             Keys::Restore(command) => command.run(context).await,
+            Keys::TakeOver(command) => command.run(context).await,
             Keys::Rotate(command) => command.run(context).await,
             Keys::Move(command) => command.run(context).await,
         }
