@@ -52,7 +52,11 @@ impl Builder {
     ) -> Result<Option<KeyService>, Error> {
         if let Some(Location::Path(file)) = root {
             let own = if let Location::Path(folder) = keys { Some(*folder) } else { None };
-            folder::check_root_apart(file, own)?;
+            folder::check_root_apart(file, own).map_err(|error| match error {
+                // For keys that exist, it is the wrong root.
+                Error::Invalid(cause) if !create => Error::WrongKeys(cause),
+                error => error,
+            })?;
         }
         let (SlotKeys { slots, register }, roots) = match (keys, root) {
             (Location::Path(path), root) => {
