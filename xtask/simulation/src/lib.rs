@@ -1,1 +1,16 @@
-//! The real library, seeded, over backends that fail at any call.
+#![doc = include_str!("../README.md")]
+
+mod backends;
+mod facts;
+mod invariants;
+mod network;
+mod reading;
+mod restore;
+pub mod sabotage;
+mod scheduler;
+mod script;
+mod site;
+mod work;
+
+pub use facts::{Invariant, Violation};
+pub use scheduler::{Run, Simulation};
