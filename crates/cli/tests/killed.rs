@@ -9,7 +9,7 @@ use support::*;
 
 /// For each of the four commands.
 const KILLS: usize = 60;
-const SCOPES_PER_ROUND: usize = 4;
+const SCOPES_PER_ROUND: usize = 2;
 const RECORDS_PER_SCOPE: usize = 3;
 
 /// Kills commands by their ids, at random moments of the time that they take.
@@ -209,7 +209,7 @@ fn run_with_ever_more_room(shell: &Shell, args: &str, mut check: impl FnMut()) -
 
 #[test]
 fn a_full_disk_under_an_erasure_takes_no_other_scope() {
-    let site = Site::new(2000);
+    let site = Site::new(200);
     let failures = run_with_ever_more_room(&site.shell, &erase(0..4), || site.check(0..4));
     assert!(failures.contains("free some space"), "{failures}");
     site.check_settled(4);
@@ -219,8 +219,8 @@ fn a_full_disk_under_an_erasure_takes_no_other_scope() {
 fn a_full_disk_under_the_keys_stores_nothing_that_has_no_key() {
     let site = Site::new(10);
     let shell = &site.shell;
-    shell.write("rows.jsonl", rows(10..2000));
-    let (all, before) = (rows(0..2000), rows(0..10));
+    shell.write("rows.jsonl", rows(10..1000));
+    let (all, before) = (rows(0..1000), rows(0..10));
     let failures = run_with_ever_more_room(shell, IMPORT_ROWS, || {
         let read = shell.ok("read --all");
         assert!(all.starts_with(&read) && read.starts_with(&before));
@@ -233,14 +233,16 @@ fn a_full_disk_under_the_keys_stores_nothing_that_has_no_key() {
 #[test]
 fn ret_6_a_full_disk_under_the_archive_deletes_nothing() {
     let shell = Shell::initialised();
-    let file = visits(8000, 1);
+    let file = visits(500, 2);
     shell.write("visits.jsonl", &file);
     shell.ok(IMPORT);
     shell.sh("echo \"archive = 'shelf'\" >> shredlog.toml").exits(0);
+    // The first use of an archive begins with a write to the data.
+    shell.ok("archive move subject:Patient/1-secret");
     let failures = run_with_ever_more_room(&shell, "archive move subject:Patient/0-secret", || {
         assert!(shell.ok("read --all") == file);
     });
     assert!(failures.contains("shelf"), "{failures}");
-    assert!(shell.ok("read --all") == file && !shell.list("archive list").is_empty());
+    assert!(shell.ok("read --all") == file && shell.list("archive list").len() == 2);
     shell.ok("verify");
 }

@@ -154,8 +154,8 @@ impl Facts {
         for backup in &self.key_backups {
             for receipt in self.receipts.iter().map(Signed::unverified) {
                 let who = cast.who(receipt.scope).expect("only people are erased");
-                let is_promised = match receipt.destroyed[0].finality {
-                    Finality::OnceRootRetired(root) => backup.root > root,
+                let is_promised = match receipt.destroyed.first().map(|keys| keys.finality) {
+                    Some(Finality::OnceRootRetired(root)) => backup.root > root,
                     _ => backup.opens_at(site),
                 };
                 let is_kept = backup.held.has_any_up_to(who, receipt.revision.get());

@@ -163,11 +163,25 @@ fn rotate(_: Who, _: Who) -> Op {
     Op::Rotate
 }
 
+/// An opening whose steps would seldom come in this order by chance.
+fn opening(rng: &mut Rng) -> Vec<Cue> {
+    let a = rng.usize(..PEOPLE - 1);
+    let b = (a + rng.usize(1..PEOPLE)) % PEOPLE;
+    let [erase, hold, back_up, finish] =
+        [Op::Erase(a), Op::Hold(a), Op::BackUpKeys, Op::Finish].map(Cue::Start);
+    match rng.u8(..12) {
+        0 => [Op::Hold(b), Op::Read(a), Op::Erase(a), mention(a, b)].map(Cue::Start).into(),
+        1 => vec![Cue::BackUpData, hold, hold, Cue::Restore(Part::Data), erase, erase, erase],
+        2 => vec![erase, back_up, back_up, finish, finish, Cue::Restore(Part::Keys)],
+        _ => Vec::new(),
+    }
+}
+
 pub(crate) fn script(rng: &mut Rng) -> Vec<Cue> {
     let theme = |rng: &mut Rng| THEMES[rng.usize(..THEMES.len())];
     let (main, favourite, bias) = (theme(rng), rng.usize(..PEOPLE), rng.u8(..4));
-    let mut cues = Vec::new();
-    for _ in 0..OPS {
+    let (opening, mut cues) = (opening(rng), Vec::new());
+    for _ in opening.len()..OPS {
         let theme = if rng.u8(..5) == 0 { theme(rng) } else { main };
         let who = if rng.u8(..4) < bias { favourite } else { rng.usize(..PEOPLE) };
         let other = (who + rng.usize(1..PEOPLE)) % PEOPLE;
@@ -187,5 +201,5 @@ pub(crate) fn script(rng: &mut Rng) -> Vec<Cue> {
         }
         start = end + 1;
     }
-    cues
+    [opening, cues].concat()
 }

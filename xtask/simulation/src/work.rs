@@ -54,9 +54,9 @@ impl Work {
 
     pub(crate) async fn perform(&self, op: Op, (log, tenant): &(Shredlog, Tenant)) -> Done {
         let (scope, reason) = (|who: Who| &self.cast.0[who].scope, &self.number.to_string());
-        // This process is open, so restored keys must have gone again.
+        // This process is open, so restored keys must have gone again, unless it asks for a repair.
         if let Some(recovery) = self.facts().recovery.as_mut().filter(|it| it.part != Part::Both) {
-            recovery.are_keys_back = false;
+            recovery.are_keys_back &= tenant.needs_reconciling();
         }
         match op {
             Op::Append { owner, party } => self.append(tenant, owner, party).await?,
@@ -170,7 +170,8 @@ impl Work {
         }
         let mut reached = vec![who];
         // A retry of an earlier erasure leaves alone what has come to life since.
-        if let Some(own) = facts.decided.iter().find(|it| (it.request, it.who) == (number, who)) {
+        let own = facts.decided.iter().find(|it| (it.request, it.who) == (number, who));
+        if let Some(own) = own.filter(|_| !deferred.contains(&who)) {
             reached = family(who, &facts.edges(began));
             reached.extend(facts.edges(own.at).iter().filter(|it| it.1 == who).map(|it| it.0));
         }
