@@ -2,8 +2,9 @@
 
 use crate::apply::edge_key;
 use crate::rows::tag;
-use crate::{Act, Actor, Error, Located, Reason, Scopes};
+use crate::{Act, Actor, Decisions, Error, Located, Reason, Scopes};
 use shredlog_tenancy::{Scope, Timestamp};
+use std::collections::HashMap;
 
 impl Scopes {
     /// Opens a new scope, or a closed one again. `since` dates it, in the past; otherwise it keeps the
@@ -34,15 +35,78 @@ impl Scopes {
         since: Option<Timestamp>,
         actor: Actor,
     ) -> Result<bool, Error> {
-        let by = &self.prepare_act(scope, since, actor)?;
-        let choose = move |it: Located| async move {
-            let state = it.live_state(scope)?;
-            let since = since.or(state.closed_at).unwrap_or(self.now());
-            let act = Act::Close { turn: state.phase_turn + 1, since };
-            Ok((state.closed_at != Some(since))
-                .then(|| self.decision(act, it.life(scope.kind()), by)))
-        };
-        Ok(self.act(self.name(scope).id, choose).await?.1.is_some())
+        self.close_scopes(&[(scope.clone(), since)], actor).await?.remove(0)
+    }
+
+    /// Like [`close_scope`](Self::close_scope) for each, in one commit per thousand. One that cannot
+    /// be closed does not stop the others. Of two dates for one scope, the later in the list stands.
+    pub async fn close_scopes(
+        &self,
+        mut asked: &[(Scope, Option<Timestamp>)],
+        actor: Actor,
+    ) -> Result<Vec<Result<bool, Error>>, Error> {
+        let mut ends = Vec::with_capacity(asked.len());
+        while !asked.is_empty() {
+            let step = &asked[..asked.len().min(Self::DECISIONS_PER_STEP)];
+            let done = self.close_until_one_repeats(step, &actor).await?;
+            asked = &asked[done.len()..];
+            ends.extend(done);
+        }
+        Ok(ends)
+    }
+
+    /// A scope's second date must be decided on the state that its first leaves.
+    async fn close_until_one_repeats(
+        &self,
+        asked: &[(Scope, Option<Timestamp>)],
+        actor: &Actor,
+    ) -> Result<Vec<Result<bool, Error>>, Error> {
+        let names = Vec::from_iter(asked.iter().map(|(scope, _)| self.name(scope)));
+        for _ in 0..Self::MAX_ATTEMPTS {
+            self.check_reconciled().await?;
+            let (mut decisions, mut dates, mut ends) =
+                (Decisions::default(), HashMap::new(), Vec::new());
+            for ((scope, since), it) in asked.iter().zip(self.locate(&names).await?) {
+                match dates.get(&it.id) {
+                    Some(date) if date == since => ends.push(Ok(false)),
+                    Some(_) => break,
+                    None => {
+                        let end = self.add_closing(&mut decisions, scope, &it, *since, actor);
+                        dates.extend((end == Ok(true)).then_some((it.id, *since)));
+                        ends.push(end);
+                    }
+                }
+            }
+            if dates.is_empty() {
+                // An earlier call may have crashed before it told the register.
+                return self.catch_up(&[]).await.map(|()| ends);
+            }
+            if let Some(seqs) = self.decide(decisions).await? {
+                let entries = self.ledger_entries(&seqs).await?;
+                self.enforce(&entries).await?;
+                return self.catch_up(&entries).await.map(|()| ends);
+            }
+        }
+        Err(Error::contended())
+    }
+
+    fn add_closing(
+        &self,
+        decisions: &mut Decisions,
+        scope: &Scope,
+        found: &Located,
+        since: Option<Timestamp>,
+        actor: &Actor,
+    ) -> Result<bool, Error> {
+        let by = self.prepare_act(scope, since, actor.clone())?;
+        let state = found.live_state(scope)?;
+        let since = since.or(state.closed_at).unwrap_or(self.now());
+        if state.closed_at == Some(since) {
+            return Ok(false);
+        }
+        let act = Act::Close { turn: state.phase_turn + 1, since };
+        decisions.add(self.decision(act, found.life(scope.kind()), &by), Some(state.clone()))?;
+        Ok(true)
     }
 
     /// Declares, for good, that `scope` is erased whenever `with` is. `with` must be known and live.

@@ -198,6 +198,16 @@ impl Tenant {
         self.scopes.close_scope(scope, since, actor).await
     }
 
+    /// Closes many scopes, each as of its date, and says for each whether anything changed. One that
+    /// cannot be closed does not stop the others.
+    pub async fn close_scopes(
+        &self,
+        scopes: &[(Scope, Option<Timestamp>)],
+        actor: Actor,
+    ) -> Result<Vec<Result<bool, Error>>, Error> {
+        self.scopes.close_scopes(scopes, actor).await
+    }
+
     /// Declares, for good, that `scope` is erased whenever `erased_with` is, and is covered by its
     /// holds. It says whether the edge is new.
     pub async fn link(

@@ -5,6 +5,7 @@ mod archive;
 mod audit;
 mod backup;
 mod blob;
+mod closings;
 mod copy;
 mod erase;
 mod hold;

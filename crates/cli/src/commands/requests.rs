@@ -5,10 +5,8 @@ use crate::input::{self, Columns, FileFlags};
 use crate::output::{self, Table, count, escape};
 use crate::{Context, Failure, Result};
 use serde_json::json;
-use shredlog::json::{Document, Path};
-use shredlog::{
-    BadRow, BadRows, Error, ErrorKind, Kind, Name, Owing, Scope, Settled, Standing, Target, Waiting,
-};
+use shredlog::json::Path;
+use shredlog::{BadRows, Error, ErrorKind, Kind, Owing, Scope, Settled, Standing, Target, Waiting};
 use std::path::PathBuf;
 
 const ROWS_PER_BATCH: usize = 500;
@@ -85,13 +83,11 @@ impl RequestList {
 
     pub(super) async fn run(self, how: &How, context: &mut Context) -> Result<()> {
         let (Some(file), Some(path)) = (&self.from, &self.scope_from) else { return Ok(()) };
-        let column = path.key().map(String::from);
-        let columns =
-            Columns { naming: column.iter().cloned().collect(), scope: column, named: Vec::new() };
-        let source = input::Source::open(file, self.file_flags, columns)?;
-        let requests = || {
-            (1..).zip(source.rows()).map(|(number, row)| request(number, row?, path, &self.kind))
+        let source = input::Source::open(file, self.file_flags, Columns::naming(path, Vec::new()))?;
+        let request = |number, row: input::Row| {
+            Ok(Request { row: number, line: row.line, scope: row.scope(path, &self.kind)? })
         };
+        let requests = || (1..).zip(source.rows()).map(|(number, row)| request(number, row?));
 
         let (mut bad, mut total) = (BadRows::new(ErrorKind::Invalid), 0);
         requests().for_each(|request| request.map_or_else(|row| bad.add(row), |_| total += 1));
@@ -129,24 +125,6 @@ fn gravity(error: &Error) -> Option<usize> {
     [ErrorKind::Incomplete, ErrorKind::Refused, ErrorKind::NotFound]
         .iter()
         .position(|it| *it == error.kind())
-}
-
-fn request(
-    number: u64,
-    row: input::Row,
-    path: &Path,
-    kind: &Kind,
-) -> std::result::Result<Request, BadRow> {
-    let name = || -> std::result::Result<Name, Box<dyn std::error::Error>> {
-        let document = Document::parse(&row.json)?;
-        let text = document.text(path)?.filter(|text| !text.trim().is_empty());
-        Ok(Name::new(
-            text.ok_or_else(|| format!("it has no scope: {path} is absent, null or empty"))?,
-        )?)
-    };
-    let scope =
-        Scope::from_parts(kind.clone(), name().map_err(|cause| BadRow::at(row.line, cause))?);
-    Ok(Request { row: number, line: row.line, scope })
 }
 
 async fn decide(

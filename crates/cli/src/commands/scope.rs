@@ -1,3 +1,4 @@
+use super::closings::ClosingList;
 use crate::input::parse_date;
 use crate::output::{Table, count, escape};
 use crate::{Context, Failure, Result};
@@ -19,7 +20,16 @@ pub(crate) enum Scopes {
     /// Open a new scope, or a closed one again
     Open(Dated),
     /// Close a scope. It then takes no writes, and can fall due
-    Close(Dated),
+    Close {
+        /// The scope or an alias, as kind:name
+        #[arg(required_unless_present = "from", conflicts_with = "from")]
+        scope: Option<Scope>,
+        /// When that happened, in ISO 8601. Without a zone it is UTC
+        #[arg(long, value_name = "DATE", value_parser = parse_date)]
+        at: Option<Timestamp>,
+        #[command(flatten)]
+        list: Box<ClosingList>,
+    },
     /// Declare, for good, that a scope is erased whenever another is
     Link {
         /// The scope that follows, as kind:name
@@ -123,7 +133,8 @@ impl Scopes {
                 tenant.open_scope(&scope, at, context.actor()?).await?;
                 show(&tenant, &scope, context).await
             }
-            Self::Close(Dated { scope, at }) => {
+            Self::Close { scope: None, at, list } => list.run(at, context).await,
+            Self::Close { scope: Some(scope), at, .. } => {
                 tenant.close_scope(&scope, at, context.actor()?).await?;
                 show(&tenant, &scope, context).await
             }

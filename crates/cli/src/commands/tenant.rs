@@ -164,7 +164,7 @@ impl Erase {
 
     /// How many scopes would go, unless something stops the erasure.
     async fn survey(&self, tenant: &Tenant, out: &mut Output) -> Result<u64> {
-        let Survey { live, blocked, blockers, .. } = tenant.survey().await?;
+        let Survey { live, blocked, blockers, disclosures, .. } = tenant.survey().await?;
         let labels = Labels::of(tenant, blockers.iter().map(|(scope, _)| *scope)).await;
         let mut lines: Vec<_> = blockers
             .iter()
@@ -172,7 +172,8 @@ impl Erase {
             .collect();
         lines.sort();
         if self.dry_run {
-            let remains = shredlog::remains_of_tenant();
+            let mut remains = shredlog::remains_of_tenant();
+            remains.extend(disclosures.iter().map(|it| it.fate(shredlog::ScopeId::TENANT)));
             let result = json!({
                 "dry_run": true, "complete": false, "scopes": live, "blocked": blocked,
                 "blocked_by": lines, "remains": remains,

@@ -14,7 +14,7 @@ use crate::{Failure, Result};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rereadable::Rereadable;
-use shredlog::{BadRow, Draft};
+use shredlog::{BadRow, Draft, Kind, Name, Scope, json};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -27,6 +27,23 @@ const TOO_LONG: &str = "it is over the limit of 1 MiB for a record";
 pub(crate) struct Row {
     pub(crate) line: u64,
     pub(crate) json: Vec<u8>,
+}
+
+impl Row {
+    /// The scope that it names at `path`.
+    pub(crate) fn scope(
+        &self,
+        path: &json::Path,
+        kind: &Kind,
+    ) -> std::result::Result<Scope, BadRow> {
+        let name = || -> std::result::Result<Name, Box<dyn std::error::Error>> {
+            let document = json::Document::parse(&self.json)?;
+            let text = document.text(path)?.filter(|text| !text.trim().is_empty());
+            let absent = || format!("it has no scope: {path} is absent, null or empty");
+            Ok(Name::new(text.ok_or_else(absent)?)?)
+        };
+        Ok(Scope::from_parts(kind.clone(), name().map_err(|cause| BadRow::at(self.line, cause))?))
+    }
 }
 
 pub(crate) type Rows = Box<dyn Iterator<Item = std::result::Result<Row, BadRow>>>;

@@ -83,6 +83,23 @@ fn ret_4_a_seven_year_rule() {
 }
 
 #[test]
+fn ret_4_a_list_closes_each_matter_as_of_its_own_date() {
+    let shell = Shell::initialised();
+    for case in ["a", "b", "c", "open"] {
+        shell.pipe("x", &format!("append case:{case}")).exits(0);
+    }
+    let list = "id,closed\\na,03/02/2001\\nopen,\\nb,01/01/2002\\nb,01/01/2002\\nnobody,01/01/2002\\nc,01/01/2003\\nc,01/01/2004";
+    shell.sh(&format!("printf '{list}' > list.csv")).exits(0);
+    let close =
+        "shredlog scope close --from list.csv --scope-from id --kind case --time-from closed";
+    snapshot!(shell.transcript(&[
+        &format!("{close} 2>&1 | head -n 2"),
+        &format!("{close} --time-format %d/%m/%Y"),
+        "for id in a b c open; do shredlog scope show case:$id | grep -o 'Closed: *....'; done",
+    ]));
+}
+
+#[test]
 fn ret_6_a_matter_is_archived_erased_and_reclaimed() {
     let shell = with_people(&["ada", "bob"]);
     shell.pipe("minutes", "append case:114").exits(0);
