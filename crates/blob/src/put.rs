@@ -17,6 +17,8 @@ struct Upload<'a> {
     owner_key: Arc<ScopeKey>,
     object: ObjectId,
     key: SecretKey,
+    /// As it was when the upload began.
+    meter: Option<Meter>,
     writes: JoinSet<Result<(), BackendError>>,
 }
 
@@ -29,11 +31,18 @@ impl Blobs {
         content: impl AsyncRead + Unpin,
     ) -> Result<BlobInfo, Error> {
         let owner = self.scopes.name(scope);
+        let meter = self.scopes.meter().await?;
+        // A tenant that has used its quota up leaves no key behind.
+        if let Some(Err(over)) = meter.clone().map(|mut meter| meter.write(1, self.scopes.now()))
+            && self.scopes.locate_one(scope).await?.state.is_none()
+        {
+            return Err(over.into());
+        }
         let owner_key = self.scopes.sealing_keys(std::slice::from_ref(&owner)).await?.remove(0)?;
         self.check_location().await?;
         let (object, key) = (ObjectId::from_bytes(random_bytes()), SecretKey::random());
         let mut upload =
-            Upload { blobs: self, owner, owner_key, object, key, writes: JoinSet::new() };
+            Upload { blobs: self, owner, owner_key, object, key, meter, writes: JoinSet::new() };
         let stored = upload.run(content).await;
         if !stored.as_ref().is_ok_and(|(_, content)| content.object == object) {
             while upload.writes.join_next().await.is_some() {}
@@ -76,7 +85,6 @@ impl Upload<'_> {
         let (cipher, mut address) =
             (Arc::new(ChunkCipher::new(&self.key)), self.owner_key.addressing());
         let (mut size, mut heard) = (0, self.report_progress(true).await?);
-        let meter = self.blobs.scopes.meter().await?;
         for number in 0..FINISHED_PART {
             let mut chunk = Vec::with_capacity(CHUNK_LEN + TAG_LEN);
             let read = (&mut content).take(CHUNK_LEN as u64).read_to_end(&mut chunk).await;
@@ -85,7 +93,9 @@ impl Upload<'_> {
             address.push(&chunk);
             size += len as u64;
             // The commit decides. This only stops an upload that cannot fit.
-            meter.clone().map_or(Ok(()), |mut meter| meter.write(size, self.blobs.scopes.now()))?;
+            self.meter
+                .clone()
+                .map_or(Ok(()), |mut meter| meter.write(size, self.blobs.scopes.now()))?;
             let (objects, name, cipher) =
                 (self.blobs.objects.clone(), self.blobs.name(self.object), cipher.clone());
             self.writes.spawn(async move {

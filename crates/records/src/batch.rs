@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use shredlog_fields::{Cut, Field};
 use shredlog_journal::{Appended, Appends, Draft, Expect, Sensitivity};
 use shredlog_scopes::quota::{Meter, OverQuota};
-use shredlog_scopes::{Error, Named, Permit, Scopes, Write};
+use shredlog_scopes::{Error, Located, Named, Permit, Scopes, Write};
 use shredlog_store::{Bytes, Key, Txn};
 use shredlog_tenancy::{Scope, ScopeId};
 use std::fmt;
@@ -114,6 +114,11 @@ impl Batch {
         self
     }
 
+    /// How many scopes it names, as owners or as parties. Each new one gets a key.
+    pub fn scope_count(&self) -> usize {
+        self.names.len()
+    }
+
     /// Commits durably, and answers for each [`append`](Self::append), in order.
     pub async fn commit(self) -> Result<Vec<Appended>, Error> {
         let (scopes, contents) = (self.scopes, Arc::new(self.contents?));
@@ -134,9 +139,15 @@ impl Batch {
             };
             Ok(Write { reads, resend, plan })
         };
+        let share = |meter: &mut Meter, located: &[Located]| {
+            let opens =
+                |part: &Part| located[part.owner].state.is_none() && !part.drafts.is_empty();
+            contents.parts.iter().any(opens).then(|| meter.open_stream()).transpose()?;
+            meter.write(contents.payload_len(), scopes.now())
+        };
         let mut has_counted = false;
         loop {
-            match scopes.write(&self.names, prepare).await {
+            match scopes.write_within_quota(&self.names, &share, prepare).await {
                 // An erasure may have made room. Boxed, so that the common path carries none of it.
                 Err(Error::OverQuota(OverQuota::OpenStreams { .. })) if !has_counted => {
                     Box::pin(catalog::count_open_streams(&scopes)).await?;

@@ -1,6 +1,6 @@
 //! Keys for sealing, and the checks that make it safe to take them from a cache.
 
-use crate::quota::Meter;
+use crate::quota::{Meter, OverQuota};
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, name_key, scope_key};
 use crate::{Error, Located, Named, Scopes, Settings};
 use shredlog_envelope::{Place, ScopeKey};
@@ -11,6 +11,13 @@ use shredlog_store::{Committed, Key, Resend, Txn};
 use shredlog_tenancy::{ScopeId, Timestamp};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+
+/// Takes from the meter the least that a write to these scopes needs.
+type Share<'a> = &'a (dyn Fn(&mut Meter, &[Located]) -> Result<(), OverQuota> + Sync);
+
+fn takes_no_share(_: &mut Meter, _: &[Located]) -> Result<(), OverQuota> {
+    Ok(())
+}
 
 /// A scope's key, for one commit that checks that the scope is still live.
 #[derive(Clone, Debug)]
@@ -138,6 +145,21 @@ impl Scopes {
     pub async fn write<T, P>(
         &self,
         names: &[Named],
+        prepare: impl FnMut(&[Permit]) -> Result<Write<P>, Error>,
+    ) -> Result<Committed<T>, Error>
+    where
+        T: Send + 'static,
+        P: FnMut(&mut Txn, &[Permit], Option<Sensitivity>) -> Result<T, Error> + Send + 'static,
+    {
+        self.write_within_quota(names, &takes_no_share, prepare).await
+    }
+
+    /// Like [`write`](Self::write). Before a new scope gets a key, `share` is tried on a copy of the
+    /// meter, so that a tenant over its quota leaves no keys behind. The commit must still take it.
+    pub async fn write_within_quota<T, P>(
+        &self,
+        names: &[Named],
+        share: Share<'_>,
         mut prepare: impl FnMut(&[Permit]) -> Result<Write<P>, Error>,
     ) -> Result<Committed<T>, Error>
     where
@@ -151,7 +173,8 @@ impl Scopes {
                 Some(cached) => cached,
                 None => {
                     // Boxed, so that the common path carries none of its state.
-                    let Issued { epoch, permits, .. } = Box::pin(self.issue(names, true)).await?;
+                    let Issued { epoch, permits, .. } =
+                        Box::pin(self.issue(names, true, share)).await?;
                     (epoch, permits.into_iter().collect::<Result<_, _>>()?)
                 }
             };
@@ -182,7 +205,8 @@ impl Scopes {
     ) -> Result<Vec<Result<Arc<ScopeKey>, Error>>, Error> {
         self.check_writable().await?;
         for _ in 0..Self::MAX_ATTEMPTS {
-            let Issued { epoch, mut permits, are_known } = self.issue(names, false).await?;
+            let Issued { epoch, mut permits, are_known } =
+                self.issue(names, false, &takes_no_share).await?;
             if !are_known {
                 let scopes = self.clone();
                 let reads = permits.iter().flatten().flat_map(Permit::rows).chain([TENANT_KEY]);
@@ -225,8 +249,13 @@ impl Scopes {
 
     /// Reads the rows, and gets the keys of the scopes that are live. With `all_or_none`, no key is
     /// made if any scope is erased.
-    async fn issue(&self, names: &[Named], all_or_none: bool) -> Result<Issued, Error> {
-        let (located, tenant) = self.locate_with(names, vec![TENANT_KEY]).await?;
+    async fn issue(
+        &self,
+        names: &[Named],
+        all_or_none: bool,
+        share: Share<'_>,
+    ) -> Result<Issued, Error> {
+        let (located, tenant) = self.locate_with(names, vec![TENANT_KEY, Meter::KEY]).await?;
         let TenantRow { epoch, is_erased, .. } = TenantRow::decode(tenant[0].as_deref())?;
         if is_erased {
             self.check_tenant_live().await?;
@@ -240,6 +269,11 @@ impl Scopes {
         if let Some(erased) = wants.iter().find_map(|it| it.as_ref().err().filter(|_| all_or_none))
         {
             return Err(erased.clone());
+        }
+        if located.iter().any(|it| it.state.is_none())
+            && let Some(mut meter) = Meter::decode(tenant[1].as_deref())?
+        {
+            share(&mut meter, &located)?;
         }
         let live = || wants.iter().flatten().cloned().collect();
         let mut keys = self.keychain().to_seal(live()).await;

@@ -213,6 +213,43 @@ pub(crate) fn check_count(what: &str, count: usize) -> Result<()> {
     }
 }
 
+/// Reads a list whose items take far more memory than their text, and stops at the limit.
+pub(crate) fn at_most<'de, const MAX: usize, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> std::result::Result<Vec<T>, D::Error> {
+    struct List<const MAX: usize, T>(Vec<T>);
+
+    impl<'de, const MAX: usize, T: Deserialize<'de>> de::Visitor<'de> for List<MAX, T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(
+            mut self,
+            mut items: A,
+        ) -> std::result::Result<Vec<T>, A::Error> {
+            while let Some(item) = items.next_element()? {
+                if self.0.len() == MAX {
+                    return Err(de::Error::custom(format!("this list has at most {MAX} items")));
+                }
+                self.0.push(item);
+            }
+            Ok(self.0)
+        }
+    }
+
+    from.deserialize_seq(List::<MAX, T>(Vec::new()))
+}
+
+/// [`at_most`] the limit for a request.
+pub(crate) fn items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> std::result::Result<Vec<T>, D::Error> {
+    at_most::<{ Limits::ITEMS }, _, _>(from)
+}
+
 pub(crate) fn main_stream() -> String {
     "main".into()
 }

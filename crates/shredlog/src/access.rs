@@ -142,7 +142,7 @@ impl Placement {
     /// A tenant that exists. One that any process has erased fails as such, also if it was open here.
     pub async fn tenant(&self, name: &TenantName) -> Result<Tenant, Error> {
         let tenant = self.open(name).await?;
-        tenant.scopes.check_tenant_live().await.map(|()| tenant)
+        tenant.check_live().await.map(|()| tenant)
     }
 
     async fn open(&self, name: &TenantName) -> Result<Tenant, Error> {

@@ -198,6 +198,11 @@ impl Tenant {
         self.scopes.close_scope(scope, since, actor).await
     }
 
+    /// Fails as erased once any process has decided the erasure of the whole tenant.
+    pub async fn check_live(&self) -> Result<(), Error> {
+        self.scopes.check_tenant_live().await
+    }
+
     /// Closes many scopes, each as of its date, and says for each whether anything changed. One that
     /// cannot be closed does not stop the others.
     pub async fn close_scopes(

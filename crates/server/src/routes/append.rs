@@ -45,10 +45,10 @@ struct Append {
     #[schemars(length(min = 1))]
     records: Vec<NewRecord>,
     /// Other names for the scope, which are claimed together with the append.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "wire::items")]
     aliases: Vec<Text<Scope>>,
     /// The values in each record that belong to other people.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "wire::at_most::<MAX_FIELDS, _, _>")]
     fields: Vec<Text<Mark>>,
     /// Seals only the `fields`. The rest outlives the owner's erasure.
     #[serde(default)]
@@ -99,9 +99,6 @@ impl NewRecord {
 impl Append {
     fn add_to(self, batch: Batch, call: &Call) -> Result<Batch> {
         wire::check_count("records", self.records.len())?;
-        if self.fields.len() > MAX_FIELDS {
-            return Err(Problem::invalid(format!("an append has at most {MAX_FIELDS} fields")));
-        }
         let marks = self.fields.into_iter().map(|mark| mark.0).collect();
         let stream = call.tenant.raw_stream(&self.scope.0, self.stream);
         let stream = stream.classified(self.sensitivity).marks(marks);
@@ -118,6 +115,7 @@ async fn commit(call: &Call, appends: Vec<Append>, key: Option<Vec<u8>>) -> Resu
     wire::check_count("records and aliases", items)?;
     let batch = key.into_iter().fold(call.tenant.batch(), Batch::idempotency_key);
     let batch = appends.into_iter().try_fold(batch, |batch, append| append.add_to(batch, call))?;
+    wire::check_count("scopes", batch.scope_count())?;
     let appended = batch.commit().await?.into_iter();
     Ok(appended.map(|it| Appended { version: it.version, replayed: it.replayed }).collect())
 }

@@ -25,6 +25,7 @@ pub(super) fn add(api: &mut Api) {
 #[serde(deny_unknown_fields)]
 struct Erase {
     #[schemars(length(min = 1))]
+    #[serde(deserialize_with = "wire::items")]
     scopes: Vec<Text<Scope>>,
     /// It is kept for good, so it must not name the person.
     #[schemars(length(min = 1, max = 1000))]

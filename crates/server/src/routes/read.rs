@@ -112,7 +112,7 @@ async fn read(call: Call, Json(it): Json<Read>) -> Result<Json<Page>> {
     };
     page.truncate(it.limit.map_or(usize::MAX, NonZeroUsize::get));
     let version = stream.version().await?;
-    if version == 0 || page.iter().any(|record| record.data.is_erased()) {
+    if page.is_empty() || page.iter().any(|record| record.data.is_erased()) {
         let scope = call.tenant.scope(&it.scope.0).await?;
         let erased = scope.filter(|it| it.status == ScopeStatus::Erased);
         erased.and_then(|mut it| it.erasures.pop()).map_or(Ok(()), |it| Err(Error::from(it)))?;
@@ -211,6 +211,10 @@ async fn feed(call: Call, Json(it): Json<Follow>) -> Result<Json<Events>> {
     let mut page = call.tenant.feed().from(from).next_page().await?;
     while page.is_empty() && Instant::now() < end && call.idle(POLL).await? {
         page = call.tenant.feed().from(from).next_page().await?;
+    }
+    // The tenant may have been erased since the request began, which no event says.
+    if page.iter().any(|item| matches!(item, FeedItem::Act(_))) {
+        call.tenant.check_live().await?;
     }
     page.truncate(it.limit.map_or(usize::MAX, NonZeroUsize::get));
     let next = page.last().map_or(from, |last| last.position() + 1);

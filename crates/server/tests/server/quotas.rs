@@ -81,6 +81,21 @@ async fn srv_4_what_is_refused_or_repeated_uses_nothing() {
 }
 
 #[tokio::test]
+async fn srv_4_a_tenant_over_its_quota_makes_no_keys() {
+    let instance = Instance::new().await;
+    let (client, tenant) = (instance.owner().await, &instance.sandbox.tenant);
+    let keys = || instance.sandbox.keys.slots.live_keys().len();
+    tenant.set_quota(bytes_a_day(3)).await.unwrap();
+    client.append(ADA, "123").await.ok();
+    let before = keys();
+    client.append("subject:bob", "4").await.fails(429, "over_quota");
+    client.put_blob("subject:bob", "4").await.fails(429, "over_quota");
+    tenant.set_quota(Quota::default().with_open_streams(1)).await.unwrap();
+    client.append("subject:bob", "4").await.fails(429, "over_quota");
+    assert_eq!(keys(), before);
+}
+
+#[tokio::test]
 async fn srv_4_closing_and_erasing_each_free_a_stream_once() {
     let instance = Instance::new().await;
     let (client, tenant) = (instance.owner().await, &instance.sandbox.tenant);

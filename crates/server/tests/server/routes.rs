@@ -276,3 +276,43 @@ async fn aud_2_a_checkpoint_and_a_proof_can_be_checked_offline() {
     proof.check(&instance.sandbox.tenant.public_key()).unwrap();
     assert_eq!(proof.checkpoint().to_string(), checkpoint);
 }
+
+#[tokio::test]
+async fn srv_5_a_request_names_a_bounded_number_of_scopes_however_it_names_them() {
+    let instance = Instance::new().await;
+    let client = instance.owner().await;
+    let keys = instance.sandbox.keys.slots.live_keys().len();
+    let record = |first: u32| {
+        let parties = Vec::from_iter((first..first + 1000).map(|id| json!({ "id": id, "a": 1 })));
+        json!({ "data": { "json": parties } })
+    };
+    let records = Vec::from_iter((0..11).map(|it| record(it * 1000)));
+    let many = json!({ "scope": ADA, "records": records, "fields": ["$[*].a=@.id"] });
+    let listed = json!({ "scopes": vec![ADA; 10_001], "reason": "asked" });
+    for (route, body, why) in
+        [("/v1/append", many, "10000 scopes"), ("/v1/erase", listed, "10000 items")]
+    {
+        let refused = client.post(route, body).await;
+        let detail = refused.fails(400, "invalid")["detail"].to_string();
+        assert!(detail.contains(why), "{detail}");
+    }
+    assert_eq!(instance.sandbox.keys.slots.live_keys().len(), keys);
+}
+
+#[tokio::test]
+async fn a_client_that_waits_at_the_end_learns_of_the_erasure_of_a_scope_and_of_the_tenant() {
+    let instance = Instance::new().await;
+    let client = instance.owner().await;
+    client.append(ADA, "x").await.ok();
+    client.post("/v1/erase", json!({ "scopes": [ADA], "reason": "asked" })).await.ok();
+    client.post("/v1/read", json!({ "scope": ADA, "from": 2 })).await.fails(410, "erased");
+
+    let next = client.post("/v1/feed", json!({})).await.ok()["next"].clone();
+    let erase = async {
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        let by = shredlog::Actor::asserted("dpo");
+        instance.sandbox.log.erase_tenant("default", by, "left").await.unwrap()
+    };
+    let waiting = client.post("/v1/feed", json!({ "from": next, "wait": 30 }));
+    tokio::join!(waiting, erase).0.fails(410, "erased");
+}
