@@ -4,7 +4,7 @@
 //! so a mark that the ledger then lacks comes from another history.
 
 use crate::anchor::{Anchor, Versioned};
-use crate::{Error, LedgerEntry, Owing, Scopes};
+use crate::{Act, Error, LedgerEntry, Owing, Scopes};
 use shredlog_fence::Destruction;
 use shredlog_keyring::Mark;
 use std::sync::atomic::Ordering::SeqCst;
@@ -102,9 +102,40 @@ impl Scopes {
     /// Runs before a tenant serves anything. It writes no data, so a backup stays as it is.
     pub(crate) async fn catch_up_to_serve(&self) -> Result<(), Error> {
         match self.replay(&[], Unfinished::RefuseIfReportedComplete).await {
-            Err(Error::NotReconciled | Error::Forwarded) => Ok(()),
+            // A mere backup of the data ends before `seen`. Otherwise the keys have another history.
+            Err(Error::NotReconciled) => {
+                match self.read_anchor().await?.value.seen.seq > self.ledger_end().await?.seq {
+                    true => Ok(()),
+                    false => self.destroy_again().await,
+                }
+            }
+            Err(Error::Forwarded) => Ok(()),
             result => result,
         }
+    }
+
+    /// Destroys the keys of every erasure that has its receipt, for restored keys whose marks belong
+    /// to another history of the data. What is only decided waits for the repair, since that history
+    /// may have a hold against it.
+    pub async fn destroy_again(&self) -> Result<(), Error> {
+        let mut ledger = self.ledger(1).await?;
+        while !self.0.is_forwarded
+            && let entries @ [_, ..] = &ledger.next_page().await?[..]
+        {
+            let owed = Vec::from_iter(entries.iter().map(|entry| entry.decision().owed_row()));
+            let complete =
+                entries.iter().zip(self.view().get(&owed).await?).filter_map(|(it, owed)| {
+                    (it.decision().act == Act::Erase && owed.is_none()).then_some(it)
+                });
+            let complete = Vec::from_iter(complete);
+            let raises = complete.iter().filter_map(|entry| entry.raise()).collect();
+            let fenced = self.keychain().raise(raises).await?;
+            for (entry, destruction) in complete.iter().zip(self.keychain().destroy(&fenced).await?)
+            {
+                self.refuse_if_reported_complete(entry, destruction).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn replay(&self, finished: &[LedgerEntry], policy: Unfinished) -> Result<(), Error> {

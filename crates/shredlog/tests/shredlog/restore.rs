@@ -88,6 +88,25 @@ async fn rst_3_restored_keys_are_destroyed_again_before_anything_is_served() -> 
 }
 
 #[tokio::test]
+async fn rst_3_keys_from_before_a_restore_of_the_data_are_destroyed_again() -> Tested {
+    let sandbox = two_people().await;
+    let old_data = sandbox.data.copy();
+    // The restore loses the note of the reclaiming, so the repaired ledger has other hashes.
+    sandbox.tenant.forget(BOB).await?;
+    sandbox.tenant.reclaim(dpo()).await?;
+    sandbox.tenant.allow(&subject(BOB), dpo(), "came back").await?;
+    let old_keys = sandbox.keys.copy();
+
+    let repaired = Sandbox::over(old_data, sandbox.keys).await;
+    repaired.tenant.reconcile(&[]).await?;
+    repaired.tenant.forget(ADA).await?;
+    assert_ne!(old_keys.slots.live_keys(), repaired.keys.slots.live_keys());
+    assert!(Sandbox::over(repaired.data, old_keys.clone()).await.tenant.needs_reconciling());
+    assert_eq!(old_keys.slots.live_keys(), repaired.keys.slots.live_keys());
+    Ok(())
+}
+
+#[tokio::test]
 async fn rst_3_a_ledger_entry_that_is_not_signed_destroys_nothing() -> Tested {
     let sandbox = two_people().await;
     let old_keys = sandbox.keys.copy();
