@@ -66,14 +66,14 @@ fn out_3_to_5_an_access_request_and_a_court_order() {
 #[test]
 fn out_2_a_folder_is_forwarded_to_postgres_which_one_erasure_then_reaches() {
     let (server, shell) = (shredlog_test_servers::Postgres::start().unwrap(), Shell::initialised());
-    let (rows, there) = (visits(5000, 7), format!("--data {}", server.url()));
+    let (rows, there) = (visits(5000, 7).replace(".0,", ","), format!("--data {}", server.url()));
     shell.write("visits.jsonl", &rows);
     shell.ok(&format!("{IMPORT} --alias row=row"));
     assert_eq!(shell.json(&format!("forward warehouse --to {}", server.url()))["copied"], 5001);
     assert!(shell.ok(&format!("read --all {there}")) == shell.ok("read --all"));
     let erased = shell.json("erase subject:Patient/3-secret --reason asked --yes");
     assert_eq!(erased["copies"][0], "warehouse");
-    shell.run(&format!("read row:3.0 {there}")).exits(3);
+    shell.run(&format!("read row:3 {there}")).exits(3);
     shell.ok("reclaim");
     shell.ok("forward warehouse");
     assert_eq!(shell.json(&format!("verify {there}")), shell.json("verify"));
