@@ -80,7 +80,9 @@ impl ClosingList {
                 count(closed, "scope")
             ),
         )?;
-        first.map_or(Ok(()), |error| Err(error.into()))
+        let Some(first) = first else { return Ok(()) };
+        output::note(format_args!("For the first row that failed:"));
+        Err(first.into())
     }
 
     fn closing(

@@ -283,11 +283,11 @@ async fn srv_5_a_request_names_a_bounded_number_of_scopes_however_it_names_them(
     let client = instance.owner().await;
     let keys = instance.sandbox.keys.slots.live_keys().len();
     let record = |first: u32| {
-        let parties = Vec::from_iter((first..first + 1000).map(|id| json!({ "id": id, "a": 1 })));
+        let parties = Vec::from_iter((first..first + 1000).map(|id| json!({ "id": id })));
         json!({ "data": { "json": parties } })
     };
     let records = Vec::from_iter((0..11).map(|it| record(it * 1000)));
-    let many = json!({ "scope": ADA, "records": records, "fields": ["$[*].a=@.id"] });
+    let many = json!({ "scope": ADA, "records": records, "fields": ["$[*]=@.id"] });
     let listed = json!({ "scopes": vec![ADA; 10_001], "reason": "asked" });
     for (route, body, why) in
         [("/v1/append", many, "10000 scopes"), ("/v1/erase", listed, "10000 items")]
