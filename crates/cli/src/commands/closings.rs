@@ -81,6 +81,7 @@ impl ClosingList {
             ),
         )?;
         let Some(first) = first else { return Ok(()) };
+        context.out.flush()?;
         output::note(format_args!("For the first row that failed:"));
         Err(first.into())
     }
