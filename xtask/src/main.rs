@@ -6,6 +6,7 @@ mod conformance;
 mod demo;
 mod layers;
 mod service;
+mod simulate;
 mod test;
 
 use anyhow::{Result, bail};
@@ -21,6 +22,8 @@ Usage: cargo xtask TASK
   openapi                         Test a running service against its OpenAPI document, with schemathesis
   scale-out [SECONDS]             Load three instances on two databases, while killing and erasing
   bench-http                      Measure appends over HTTP beside the library's, with 64 writers each
+  simulate [--seeds N|--seed S]   Run the library over backends that fail, or replay one seed
+  simulate --sabotage             Put bugs in on purpose, and require the simulation to find each
   layers                          Check that crates depend only downward";
 
 fn main() -> ExitCode {
@@ -41,6 +44,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["test"] => test::run(),
         ["conformance", args @ ..] => conformance::run(args),
         ["openapi" | "scale-out" | "bench-http", ..] => service::run(args),
+        ["simulate", args @ ..] => simulate::run(args),
         ["layers"] => layers::run(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
