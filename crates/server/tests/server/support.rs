@@ -88,7 +88,8 @@ impl Client {
         request.headers_mut().insert("content-type", "application/json".parse().unwrap());
         request.headers_mut().extend(self.headers.clone());
         let (head, body) = self.router.clone().oneshot(request).await.unwrap().into_parts();
-        let body = body.collect().await.unwrap().to_bytes();
+        // Copied, as a socket would: the reply's own bytes hold its turn.
+        let body = Bytes::copy_from_slice(&body.collect().await.unwrap().to_bytes());
         Answer { status: head.status.as_u16(), headers: head.headers, body }
     }
 
