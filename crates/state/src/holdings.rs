@@ -1,11 +1,12 @@
 //! Everything that one scope holds itself.
 
-use crate::rows::{first_rows, tolerate};
-use crate::sealed::{Facts, Sealed, is_deleted, open_rows, whose};
+use crate::rows::tolerate;
+use crate::sealed::{Facts, Sealed, whose};
+use crate::walk::{Opened, Walk};
 use crate::{Content, Sort};
 use shredlog_fields::Personal;
 use shredlog_scopes::{Error, Scopes};
-use shredlog_store::{KeyRange, Limit, Row};
+use shredlog_store::KeyRange;
 use shredlog_tenancy::{ScopeId, Timestamp};
 
 /// One thing that is sealed under a scope. All but `content` outlives an erasure.
@@ -32,39 +33,20 @@ pub fn holdings(scopes: &Scopes, scope: ScopeId) -> Holdings {
 
 /// Lists what a scope holds. It goes on past what is erased, and fails on anything else.
 #[derive(Debug)]
-pub struct Holdings {
-    scopes: Scopes,
-    /// The next is the last.
-    ranges: Vec<KeyRange>,
-}
+pub struct Holdings(Walk);
 
 impl Holdings {
     pub(crate) fn of(scopes: &Scopes, scope: ScopeId, sorts: &[Sort]) -> Self {
-        let ranges = sorts.iter().rev().map(|sort| KeyRange::prefix(&sort.key(scope)));
-        Self { scopes: scopes.clone(), ranges: ranges.collect() }
+        Self(Walk::over(scopes, sorts.iter().map(|sort| KeyRange::prefix(&sort.key(scope)))))
     }
 
     /// The next ones. Empty at the end. After a failure, it tries the same ones again.
     pub async fn next_page(&mut self) -> Result<Vec<Holding>, Error> {
-        while let Some(range) = self.ranges.last_mut() {
-            let (mut rows, rest) = first_rows(&self.scopes, range, Limit::PAGE).await?;
-            if rows.is_empty() {
-                self.ranges.pop();
-                continue;
-            }
-            rows.retain(|row| !is_deleted(row));
-            let opened = open_rows(&self.scopes, &rows).await?;
-            let page: Vec<_> = rows.iter().zip(opened).map(describe).collect::<Result<_, _>>()?;
-            *range = rest;
-            if !page.is_empty() {
-                return Ok(page);
-            }
-        }
-        Ok(Vec::new())
+        self.0.next_page(describe).await
     }
 }
 
-fn describe((row, opened): (&Row, Result<Content, Error>)) -> Result<Holding, Error> {
+fn describe((row, opened): Opened<'_>) -> Result<Holding, Error> {
     let (content, Facts { version, at, size }) =
         (tolerate(opened)?, Sealed::decode(&row.value)?.facts);
     Ok(Holding { sort: whose(&row.key)?.0, version, size, stored_at: at, content })

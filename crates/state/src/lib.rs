@@ -8,6 +8,7 @@ mod rows;
 mod sealed;
 mod upkeep;
 mod values;
+mod walk;
 
 pub use content::{Content, Data, Label, Sort, VersionName};
 pub use holdings::{Holding, Holdings, holdings};

@@ -1,10 +1,10 @@
 //! Walks over every envelope that this crate stores for a tenant.
 
 use crate::Sort;
-use crate::rows::first_rows;
-use crate::sealed::{Body, Sealed, is_deleted, open_rows, whose};
+use crate::sealed::{Body, Sealed, whose};
+use crate::walk::{Opened, Walk};
 use shredlog_scopes::{Error, Scopes};
-use shredlog_store::{Bytes, Key, KeyRange, Limit, Resend, Row, Txn};
+use shredlog_store::{Bytes, Key, KeyRange, Resend, Row, Txn};
 use shredlog_tenancy::{Revision, ScopeId};
 
 fn every_row(sort: Sort) -> KeyRange {
@@ -29,54 +29,27 @@ pub struct Examined {
 
 /// Opens every value, item and message of the tenant.
 pub fn envelopes(scopes: &Scopes) -> Envelopes {
-    Envelopes {
-        scopes: scopes.clone(),
-        ranges: Sort::ALL.into_iter().rev().map(every_row).collect(),
-    }
+    Envelopes(Walk::over(scopes, Sort::ALL.into_iter().map(every_row)))
 }
 
 /// See [`envelopes`].
 #[derive(Debug)]
-pub struct Envelopes {
-    scopes: Scopes,
-    /// The next is the last.
-    ranges: Vec<KeyRange>,
-}
+pub struct Envelopes(Walk);
 
 impl Envelopes {
     /// The next rows. Empty at the end. A row that does not open stops nothing.
     pub async fn next_page(&mut self) -> Result<Vec<Examined>, Error> {
-        while let Some(range) = self.ranges.last_mut() {
-            let (mut rows, rest) = first_rows(&self.scopes, range, Limit::PAGE).await?;
-            if rows.is_empty() {
-                self.ranges.pop();
-                continue;
-            }
-            rows.retain(|row| !is_deleted(row));
-            let mut page = Vec::with_capacity(rows.len());
-            for (Row { key, value }, opened) in
-                rows.iter().zip(open_rows(&self.scopes, &rows).await?)
-            {
-                let envelope = match Sealed::decode(value).map(|sealed| sealed.body) {
-                    Ok(Body::Envelope(bytes)) => Some(value.slice_ref(bytes)),
-                    _ => None,
-                };
-                let (sort, owner) = whose(key)?;
-                page.push(Examined {
-                    key: key.clone(),
-                    sort,
-                    owner,
-                    envelope,
-                    opened: opened.map(drop),
-                });
-            }
-            *range = rest;
-            if !page.is_empty() {
-                return Ok(page);
-            }
-        }
-        Ok(Vec::new())
+        self.0.next_page(examine).await
     }
+}
+
+fn examine((Row { key, value }, opened): Opened<'_>) -> Result<Examined, Error> {
+    let envelope = match Sealed::decode(value).map(|sealed| sealed.body) {
+        Ok(Body::Envelope(bytes)) => Some(value.slice_ref(bytes)),
+        _ => None,
+    };
+    let (sort, owner) = whose(key)?;
+    Ok(Examined { key: key.clone(), sort, owner, envelope, opened: opened.map(drop) })
 }
 
 /// What [`reclaim`] deleted.
