@@ -1,6 +1,6 @@
 //! `scope close --from`: a file of scopes, each with the date of its closing.
 
-use crate::input::{Columns, FileFlags, Row, Source, TimeFlags};
+use crate::input::{Cause, Columns, FileFlags, Row, Source, TimeFlags, filled};
 use crate::output::{self, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
@@ -94,9 +94,9 @@ impl ClosingList {
     ) -> std::result::Result<Option<Closing>, BadRow> {
         let scope = row.scope(path, &self.kind)?;
         let Some(time_from) = &self.time_from else { return Ok(Some((scope, at))) };
-        let date = || -> std::result::Result<_, Box<dyn std::error::Error>> {
+        let date = || -> std::result::Result<_, Cause> {
             let document = Document::parse(&row.json)?;
-            let text = document.text(time_from)?.filter(|text| !text.trim().is_empty());
+            let text = filled(&document, time_from)?;
             Ok(text.map(|text| self.time.parse(&text)).transpose()?)
         };
         Ok(date().map_err(|cause| BadRow::at(row.line, cause))?.map(|date| (scope, Some(date))))

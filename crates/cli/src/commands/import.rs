@@ -1,4 +1,4 @@
-use crate::input::{self, Columns, FileFlags, TimeFlags};
+use crate::input::{self, Cause, Columns, FileFlags, TimeFlags};
 use crate::output::{self, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
@@ -6,7 +6,6 @@ use shredlog::json::{Document, Path};
 use shredlog::{
     BadRow, Draft, ErrorKind, ImportRow, Imported, Kind, Mark, Marks, Name, Progress, Scope,
 };
-use std::borrow::Cow;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -172,8 +171,6 @@ struct Rows {
     has_rows: bool,
 }
 
-type Cause = Box<dyn std::error::Error>;
-
 impl Rows {
     fn new(mapping: Arc<Mapping>, rows: input::Rows) -> Self {
         let fields = mapping.field.iter().map(|mark| format!("--field {mark}"));
@@ -200,10 +197,7 @@ impl Rows {
                 *unused = None;
             }
         }
-        let required = |path: &Path, what: &str| -> std::result::Result<Cow<'_, str>, Cause> {
-            let text = document.text(path)?.filter(|text| !text.trim().is_empty());
-            Ok(text.ok_or_else(|| format!("it has no {what}: {path} is absent, null or empty"))?)
-        };
+        let required = |path: &Path, what: &str| input::required(&document, path, what);
         let optional =
             |path: &Option<Path>, what| path.as_ref().map(|it| required(it, what)).transpose();
         let name = Name::new(required(&mapping.scope_from, "scope")?)?;

@@ -15,6 +15,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rereadable::Rereadable;
 use shredlog::{BadRow, Draft, Kind, Name, Scope, json};
+use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -36,14 +37,32 @@ impl Row {
         path: &json::Path,
         kind: &Kind,
     ) -> std::result::Result<Scope, BadRow> {
-        let name = || -> std::result::Result<Name, Box<dyn std::error::Error>> {
-            let document = json::Document::parse(&self.json)?;
-            let text = document.text(path)?.filter(|text| !text.trim().is_empty());
-            let absent = || format!("it has no scope: {path} is absent, null or empty");
-            Ok(Name::new(text.ok_or_else(absent)?)?)
+        let name = || -> std::result::Result<Name, Cause> {
+            Ok(Name::new(required(&json::Document::parse(&self.json)?, path, "scope")?)?)
         };
         Ok(Scope::from_parts(kind.clone(), name().map_err(|cause| BadRow::at(self.line, cause))?))
     }
+}
+
+/// Why a row is bad.
+pub(crate) type Cause = Box<dyn std::error::Error>;
+
+/// The text at `path`, unless it is absent, null or blank.
+pub(crate) fn filled<'a>(
+    document: &'a json::Document<'_>,
+    path: &json::Path,
+) -> std::result::Result<Option<Cow<'a, str>>, Cause> {
+    Ok(document.text(path)?.filter(|text| !text.trim().is_empty()))
+}
+
+/// The text at `path`, which the row must have as its `what`.
+pub(crate) fn required<'a>(
+    document: &'a json::Document<'_>,
+    path: &json::Path,
+    what: &str,
+) -> std::result::Result<Cow<'a, str>, Cause> {
+    let absent = || format!("it has no {what}: {path} is absent, null or empty").into();
+    filled(document, path)?.ok_or_else(absent)
 }
 
 pub(crate) type Rows = Box<dyn Iterator<Item = std::result::Result<Row, BadRow>>>;
