@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod clauses;
 mod conformance;
 mod demo;
 mod layers;
@@ -24,7 +25,8 @@ Usage: cargo xtask TASK
   bench-http                      Measure appends over HTTP beside the library's, with 64 writers each
   simulate [--seeds N|--seed S]   Run the library over backends that fail, or replay one seed
   simulate --sabotage             Put bugs in on purpose, and require the simulation to find each
-  layers                          Check that crates depend only downward";
+  layers                          Check that crates depend only downward
+  clauses                         Check that each clause of the guarantees has a test";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -46,6 +48,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["openapi" | "scale-out" | "bench-http", ..] => service::run(args),
         ["simulate", args @ ..] => simulate::run(args),
         ["layers"] => layers::run(),
+        ["clauses"] => clauses::run(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

@@ -2,7 +2,7 @@
 
 use crate::cargo::{self, Workspace, cargo};
 use crate::conformance::MATRIX;
-use crate::layers;
+use crate::{clauses, layers};
 use anyhow::{Error, Result, bail};
 use shredlog_test_servers::Program;
 use std::collections::BTreeSet;
@@ -25,7 +25,7 @@ pub(crate) fn run() -> Result<()> {
 
     let workspace = Workspace::at(cargo::root())?;
     let names: Vec<&str> = missing.iter().map(|(server, _)| *server).collect();
-    let mut outcomes = vec![layers::run()];
+    let mut outcomes = vec![layers::run(), clauses::run()];
     for args in cargo_runs(&workspace, &names) {
         outcomes.push(cargo::run(cargo(&[]).args(args)));
     }
