@@ -2,6 +2,8 @@
 
 mod commands;
 mod context;
+#[cfg(test)]
+mod examples;
 mod failure;
 mod input;
 mod output;
@@ -13,9 +15,15 @@ use failure::{Failure, Result};
 use shredlog::Builder;
 use std::process::ExitCode;
 
+const EXAMPLE: &str = "\
+Example:
+  shredlog init --data ./data --keys ./keys
+  shredlog import customers.csv --scope-from email
+  shredlog erase subject:ada@example.org --reason 'request 17' --receipt 17.json";
+
 /// Records that never change and can still be forgotten.
 #[derive(Parser)]
-#[command(name = "shredlog", version, after_help = failure::EXIT_CODES)]
+#[command(name = "shredlog", version, after_help = format!("{EXAMPLE}\n\n{}", failure::EXIT_CODES))]
 struct Arguments {
     #[command(subcommand)]
     command: commands::Command,
@@ -30,6 +38,10 @@ pub fn main(builder: Builder) -> ExitCode {
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).init();
     }
     let run = || -> Result<()> {
+        // A shell may run this as it starts, beside any configuration, sound or not.
+        if let commands::Command::Completions(completions) = &command {
+            return completions.run();
+        }
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Failure::unexpected("cannot start", error))?;
         let mut context = Context::new(builder, global, command.may_create_config())?;

@@ -5,6 +5,9 @@ use shredlog::{Draft, ErrorKind, Expect, Mark, Scope, Sensitivity};
 use std::io::Read;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  echo 'two pencils' | shredlog append subject:ada@example.org --stream orders"
+)]
 pub(crate) struct Append {
     /// The stream's owner, as kind:name
     scope: Scope,

@@ -13,23 +13,29 @@ use shredlog::{Archived, Compacted, Freed, Reclaimed, Scope};
 )]
 pub(crate) enum Archive {
     /// Copy scopes' records to the archive, check the copy, and delete them from the store
+    #[command(after_help = "Example:\n  shredlog archive move case:2019-114 --archive ./archive")]
     Move {
         /// Each scope or alias, as kind:name
         #[arg(required = true, value_name = "SCOPE")]
         scopes: Vec<Scope>,
     },
     /// Put scopes' archived records back into the store
+    #[command(
+        after_help = "Example:\n  shredlog archive rehydrate case:2019-114 --archive ./archive"
+    )]
     Rehydrate {
         /// Each scope or alias, as kind:name
         #[arg(required = true, value_name = "SCOPE")]
         scopes: Vec<Scope>,
     },
     /// List the archive's objects
+    #[command(after_help = "Example:\n  shredlog archive list case:2019-114")]
     List {
         /// Only this scope's, as kind:name
         scope: Option<Scope>,
     },
     /// Move the records that an application's snapshots of a stream cover
+    #[command(after_help = "Example:\n  shredlog archive compact case:114 --stream docket")]
     Compact {
         /// The stream's owner, as kind:name
         scope: Scope,

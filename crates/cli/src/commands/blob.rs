@@ -9,8 +9,10 @@ use tokio::io::AsyncRead;
 const PROGRESS: &str = "{bytes} {wide_bar} {bytes_per_sec} {eta}";
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  shredlog blob put subject:ada@example.org scan.pdf")]
 pub(crate) enum Blob {
     /// Store a file of any size, sealed under a scope, and print its address
+    #[command(after_help = "Example:\n  shredlog blob put subject:ada@example.org scan.pdf")]
     Put {
         /// The owner, as kind:name
         scope: Scope,
@@ -18,6 +20,9 @@ pub(crate) enum Blob {
         file: PathBuf,
     },
     /// Write a blob to standard output
+    #[command(
+        after_help = "Example:\n  shredlog blob get subject:ada@example.org ADDRESS > scan.pdf"
+    )]
     Get {
         #[command(flatten)]
         blob: Named,
@@ -29,11 +34,13 @@ pub(crate) enum Blob {
         length: Option<u64>,
     },
     /// List a scope's blobs
+    #[command(after_help = "Example:\n  shredlog blob list subject:ada@example.org")]
     List {
         /// The owner, as kind:name
         scope: Scope,
     },
     /// Delete one blob from the live store. Backups keep it until its scope is erased
+    #[command(after_help = "Example:\n  shredlog blob expire case:114 ADDRESS --reason superseded")]
     Expire {
         #[command(flatten)]
         blob: Named,
@@ -42,6 +49,7 @@ pub(crate) enum Blob {
         reason: String,
     },
     /// Delete what is left of interrupted uploads and expiries
+    #[command(after_help = "Example:\n  shredlog blob sweep --idle 2h")]
     Sweep {
         /// How long an upload must have made no progress
         #[arg(long, default_value = "1d", value_name = "DURATION")]

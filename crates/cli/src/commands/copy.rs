@@ -17,18 +17,22 @@ Example:
   shredlog copy read search | my-indexer && shredlog copy ack search LAST_POSITION")]
 pub(crate) enum Copies {
     /// List the copies, and how far behind each is
+    #[command(after_help = "Example:\n  shredlog copy list")]
     List,
     /// Register a derived copy, such as a search index. From then on erasures wait for it
+    #[command(after_help = "Example:\n  shredlog copy add search")]
     Add {
         /// Its name
         name: String,
     },
     /// Print the feed after a copy's cursor, erasures included, as JSON Lines
+    #[command(after_help = "Example:\n  shredlog copy read search | my-indexer")]
     Read {
         /// The copy's name
         name: String,
     },
     /// Say that a copy has dealt with the feed up to a position, and holds nothing that it erases
+    #[command(after_help = "Example:\n  shredlog copy ack search 1215")]
     Ack {
         /// The copy's name
         name: String,
@@ -36,11 +40,13 @@ pub(crate) enum Copies {
         position: u64,
     },
     /// Put a copy's cursor back to the start, to build it again
+    #[command(after_help = "Example:\n  shredlog copy rewind search")]
     Rewind {
         /// The copy's name
         name: String,
     },
     /// Let erasures complete without a copy. Receipts then say that it may hold the data
+    #[command(after_help = "Example:\n  shredlog copy retire search --reason 'switched off'")]
     Retire {
         /// The copy's name
         name: String,

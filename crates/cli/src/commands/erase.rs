@@ -12,6 +12,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shredlog erase subject:ada@example.org --reason 'request 17' --dry-run
+  shredlog erase subject:ada@example.org --reason 'request 17' --receipt 17.json
+  shredlog erase --from march.csv --scope-from email --reason 'March requests' --receipts march")]
 pub(crate) struct Erase {
     /// Each scope or alias, as kind:name
     #[arg(required_unless_present = "from", conflicts_with = "from", value_name = "SCOPE")]

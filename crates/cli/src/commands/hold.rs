@@ -5,8 +5,14 @@ use serde_json::{Value, json};
 use shredlog::{Actor, ErrorKind, Hold, HoldId, PlaceHold, Placed, Scope, Timestamp};
 
 #[derive(clap::Subcommand)]
+#[command(
+    after_help = "Example:\n  shredlog hold place case:114 --reason 'order 9' --actor counsel"
+)]
 pub(crate) enum Holds {
     /// Keep a scope's data from being destroyed, until the hold is released
+    #[command(
+        after_help = "Example:\n  shredlog hold place case:114 --reason 'order 9' --actor counsel"
+    )]
     Place {
         /// The scope or an alias, as kind:name
         scope: Scope,
@@ -17,12 +23,14 @@ pub(crate) enum Holds {
         names: NameFlags,
     },
     /// Release one hold
+    #[command(after_help = "Example:\n  shredlog hold release 5f0c1d2e3a4b6c7d --actor counsel")]
     Release {
         /// What `hold place` printed
         #[arg(value_parser = hold_id)]
         id: HoldId,
     },
     /// List the holds that stand
+    #[command(after_help = "Example:\n  shredlog hold list --released")]
     List {
         /// List those that were released too
         #[arg(long)]

@@ -11,6 +11,10 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shredlog import customers.csv --scope-from email
+  shredlog import visits.jsonl --scope-from '$.subject.reference' --time-from '$.period.start'")]
 pub(crate) struct Import {
     /// JSON Lines, a JSON array, CSV or TSV; - for standard input
     file: PathBuf,

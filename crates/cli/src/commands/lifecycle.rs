@@ -12,16 +12,20 @@ use shredlog::{
 use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  shredlog erasure list")]
 pub(crate) enum Erasure {
     /// List the erasures that are decided and not finished, and those that are deferred
+    #[command(after_help = "Example:\n  shredlog erasure list")]
     List,
     /// Finish what is owed, and run what was deferred and has become free
+    #[command(after_help = "Example:\n  shredlog erasure run --wait 1min")]
     Run {
         /// How long to wait for derived copies to acknowledge [default: 10s]
         #[arg(long, value_name = "DURATION")]
         wait: Option<Period>,
     },
     /// Cancel a deferred erasure
+    #[command(after_help = "Example:\n  shredlog erasure cancel subject:ada@example.org")]
     Cancel {
         /// The scope or an alias, as kind:name
         scope: Scope,
@@ -128,6 +132,7 @@ async fn run_pending(tenant: &Tenant, out: &mut Output) -> Result<()> {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  shredlog allow subject:ada@example.org --reason 'new consent'")]
 pub(crate) struct Allow {
     /// The erased scope, as kind:name
     scope: Scope,
@@ -154,6 +159,10 @@ impl Allow {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shredlog reconcile --data restored
+  shredlog reconcile --receipts ./receipts")]
 pub(crate) struct Reconcile {
     /// Erase again what these receipts name. Needed if the keys were restored too
     #[arg(long, value_name = "DIR")]

@@ -6,6 +6,7 @@ mod audit;
 mod backup;
 mod blob;
 mod closings;
+mod completions;
 mod copy;
 mod erase;
 mod hold;
@@ -28,6 +29,10 @@ use crate::{Context, Result};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Create the data, the keys and the tenant
+    #[command(after_help = "\
+Examples:
+  shredlog init --data ./data --keys ./keys
+  shredlog init --data postgres://db/shop --keys vault+https://vault.example.org:8200")]
     Init,
     /// Append each row of a file to its scope's stream
     Import(Box<import::Import>),
@@ -80,6 +85,7 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Scope(scope::Scopes),
     /// Print the signed record of erasures and other acts
+    #[command(after_help = "Example:\n  shredlog ledger --json")]
     Ledger,
     #[command(flatten)]
     Serve(serve::Command),
@@ -91,6 +97,8 @@ pub(crate) enum Command {
     Keys(keys::Command),
     #[command(flatten)]
     State(state::Command),
+    /// Print the script that completes commands and flags in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -126,6 +134,7 @@ impl Command {
             Self::Audit(command) => command.run(context).await,
             Self::Backup(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
+            Self::Completions(command) => command.run(),
             Self::Ledger => lifecycle::ledger(context).await,
         }
     }

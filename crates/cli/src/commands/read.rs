@@ -9,6 +9,10 @@ use std::time::Duration;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shredlog read subject:ada@example.org --stream orders
+  shredlog read --all --follow")]
 pub(crate) struct Read {
     /// The stream's owner, as kind:name
     #[arg(required_unless_present = "all", conflicts_with = "all")]

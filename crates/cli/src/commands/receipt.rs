@@ -10,8 +10,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  shredlog receipt verify 17.json --public-key KEY")]
 pub(crate) enum Receipts {
     /// Check a receipt's signature. It needs neither data nor keys
+    #[command(after_help = "Example:\n  shredlog receipt verify 17.json --public-key KEY")]
     Verify {
         /// A file of one or more receipts, or - for standard input
         file: PathBuf,
@@ -20,6 +22,9 @@ pub(crate) enum Receipts {
         public_key: PublicKey,
     },
     /// Show the receipts that are kept for a scope
+    #[command(
+        after_help = "Example:\n  shredlog receipt show subject:ada@example.org --named --out 17.json"
+    )]
     Show {
         /// The scope or an alias, as kind:name
         scope: Scope,
@@ -31,6 +36,9 @@ pub(crate) enum Receipts {
         named: bool,
     },
     /// List the receipts that are kept
+    #[command(
+        after_help = "Example:\n  shredlog receipt list --since 2027-01-01 --before 2027-04-01"
+    )]
     List {
         /// Only erasures from this date on
         #[arg(long, value_name = "DATE", value_parser = input::parse_date)]

@@ -10,10 +10,18 @@ use std::sync::{Arc, Mutex};
 const NAMED: usize = 50;
 
 #[derive(clap::Subcommand)]
+#[command(
+    after_help = "Example:\n  shredlog retention plan --kind case --older-than 7y --since closing"
+)]
 pub(crate) enum Retention {
     /// Show what is due, what is held, and what falls due next. It changes nothing
+    #[command(after_help = "\
+Examples:
+  shredlog retention plan
+  shredlog retention plan --kind case --older-than 7y --since closing")]
     Plan(Rules),
     /// Erase or archive what is due and free, and run the deferred erasures that have become free
+    #[command(after_help = "Example:\n  shredlog retention apply --reason 'schedule 4.2' --yes")]
     Apply(Rules),
 }
 

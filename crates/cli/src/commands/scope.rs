@@ -9,17 +9,25 @@ use shredlog::{
 use std::collections::HashMap;
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  shredlog scope show subject:ada@example.org")]
 pub(crate) enum Scopes {
     /// List every scope. An erased one shows only its pseudonym
+    #[command(after_help = "Example:\n  shredlog scope list")]
     List,
     /// Show a scope's pseudonym, streams, aliases and erasures
+    #[command(after_help = "Example:\n  shredlog scope show subject:ada@example.org")]
     Show {
         /// The scope or an alias, as kind:name
         scope: Scope,
     },
     /// Open a new scope, or a closed one again
+    #[command(after_help = "Example:\n  shredlog scope open case:114 --at 2019-03-01")]
     Open(Dated),
     /// Close a scope. It then takes no writes, and can fall due
+    #[command(after_help = "\
+Examples:
+  shredlog scope close case:114 --at 2020-01-15
+  shredlog scope close --from matters.csv --kind case --scope-from id --time-from closed")]
     Close {
         /// The scope or an alias, as kind:name
         #[arg(required_unless_present = "from", conflicts_with = "from")]
@@ -31,6 +39,7 @@ pub(crate) enum Scopes {
         list: Box<ClosingList>,
     },
     /// Declare, for good, that a scope is erased whenever another is
+    #[command(after_help = "Example:\n  shredlog scope link marketing:42 --erased-with subject:42")]
     Link {
         /// The scope that follows, as kind:name
         scope: Scope,
@@ -105,8 +114,10 @@ impl Labels {
 }
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  shredlog scope alias add subject:42 email:ada@example.org")]
 pub(crate) enum Aliases {
     /// Give a scope another name
+    #[command(after_help = "Example:\n  shredlog scope alias add subject:42 email:ada@example.org")]
     Add {
         /// The scope, as kind:name
         scope: Scope,
@@ -114,6 +125,9 @@ pub(crate) enum Aliases {
         alias: Scope,
     },
     /// Free an alias for another use, as an act of the ledger
+    #[command(
+        after_help = "Example:\n  shredlog scope alias free email:ada@example.org --reason 'new account'"
+    )]
     Free {
         /// The alias, as kind:name
         alias: Scope,

@@ -14,11 +14,15 @@ use std::path::{Path, PathBuf};
 )]
 pub(crate) enum Subject {
     /// Show where a scope's data is, what was derived from it, and where it was sent
+    #[command(after_help = "Example:\n  shredlog subject report subject:ada@example.org")]
     Report {
         /// The scope or an alias, as kind:name
         scope: Scope,
     },
     /// Write a scope's data as ordinary files, without other people's fields
+    #[command(
+        after_help = "Example:\n  shredlog subject export subject:ada@example.org --out request-17"
+    )]
     Export {
         /// The scope or an alias, as kind:name
         scope: Scope,

@@ -14,13 +14,16 @@ use std::path::PathBuf;
 )]
 pub(crate) enum Tenants {
     /// Create a tenant, unless it exists
+    #[command(after_help = "Example:\n  shredlog tenant create acme")]
     Create {
         /// Its name
         name: String,
     },
     /// List the tenants, erased ones included
+    #[command(after_help = "Example:\n  shredlog tenant list")]
     List,
     /// Show a tenant's standing and its public key
+    #[command(after_help = "Example:\n  shredlog tenant show acme")]
     Show {
         /// Its name [default: --tenant]
         name: Option<String>,
@@ -32,6 +35,10 @@ pub(crate) enum Tenants {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  shredlog tenant erase acme --reason 'contract ended' --dry-run
+  shredlog tenant erase acme --reason 'contract ended' --receipt acme.json")]
 pub(crate) struct Erase {
     /// Its name. It has no default
     name: String,

@@ -8,13 +8,13 @@ use std::process::Child;
 const PLACED: &str = "data = 'd'\nkeys = 'k'\n\
     [databases.eu]\ndata = 'd-eu'\nkeys = 'k-eu'\ntenants = ['acme', 'globex']\n";
 
-struct Served {
+pub(crate) struct Served {
     child: Option<Child>,
     url: String,
 }
 
 impl Served {
-    fn start(shell: &Shell) -> Self {
+    pub(crate) fn start(shell: &Shell) -> Self {
         let (mut child, mut line) =
             (shell.spawn("shredlog serve --listen 127.0.0.1:0"), String::new());
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
@@ -22,10 +22,16 @@ impl Served {
     }
 
     fn post(&self, token: &str, path: &str, body: Value) -> u16 {
+        self.ask(token, path, body).0
+    }
+
+    /// The answer's status and body.
+    pub(crate) fn ask(&self, token: &str, path: &str, body: Value) -> (u16, Value) {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let request = config.build().new_agent().post(format!("{}{path}", self.url));
         let request = request.header("authorization", format!("Bearer {}", token.trim()));
-        request.content_type("application/json").send(body.to_string()).unwrap().status().as_u16()
+        let mut answer = request.content_type("application/json").send(body.to_string()).unwrap();
+        (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap().parse().unwrap())
     }
 
     fn append(&self, token: &str) -> u16 {

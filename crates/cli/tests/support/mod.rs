@@ -5,6 +5,7 @@
 pub(crate) mod story;
 
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -92,6 +93,20 @@ impl Shell {
             format!("$ {line}\n{out}{}\n", exit.unwrap_or_default())
         };
         lines.iter().map(show).collect()
+    }
+
+    /// The `--help` of every command and subcommand, by its words, as in "hold place".
+    pub(crate) fn helps(&self) -> BTreeMap<String, String> {
+        let (mut helps, mut unvisited) = (BTreeMap::new(), vec![String::new()]);
+        while let Some(command) = unvisited.pop() {
+            let help = self.ok(&format!("{command} --help"));
+            let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+            let names = listed.map_while(|line| line.strip_prefix("  ")?.split(' ').next());
+            let names = names.filter(|name| !["", "help"].contains(name));
+            unvisited.extend(names.map(|name| format!("{command} {name}").trim().to_owned()));
+            helps.insert(command, help);
+        }
+        helps
     }
 
     /// Whether any file under `name` holds `text`.

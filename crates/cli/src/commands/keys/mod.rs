@@ -14,6 +14,9 @@ pub(crate) enum Command {
 }
 
 #[derive(clap::Subcommand)]
+#[command(
+    after_help = "Example:\n  shredlog keys backup /backups/keys.backup --root-out /safe/root.key"
+)]
 pub(crate) enum Keys {
     /// Show the root key, the backups, and the erasures that are not final
     #[command(after_help = "Example:\n  shredlog keys status")]

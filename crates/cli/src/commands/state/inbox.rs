@@ -73,7 +73,7 @@ pub(crate) enum Inbox {
     Requeue(Named),
     /// Take a dead letter off the list. Its payload stays until it is erased
     #[command(
-        after_help = "Example:\n  shredlog inbox dismiss \"$(shredlog inbox list --dead --json | jq -rs '.[0].pseudonym')\""
+        after_help = "Example:\n  shredlog inbox list --dead\n  shredlog inbox dismiss PSEUDONYM"
     )]
     Dismiss {
         /// What `inbox list` shows
