@@ -13,9 +13,8 @@ const DONE: i32 = 0;
 const ERASED: i32 = 3;
 
 pub(crate) fn run(args: &[&str]) -> Result<()> {
-    let sample = cargo::root().join("xtask/demo/visits.jsonl");
     let (file, flags) = match args {
-        [] => (sample, &["--scope-from", "patient"][..]),
+        [] => sample(),
         [file, flags @ ..] if flags.iter().any(|flag| flag.starts_with("--scope-from")) => {
             (std::path::absolute(file)?, flags)
         }
@@ -24,6 +23,16 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
     cargo::run(&mut cargo(&["build", "--package", "shredlog-cli"]))?;
     let program = Workspace::at(cargo::root())?.target_directory.join("debug/shredlog");
     Demo { program, folder: TempDir::new()? }.tell(&file, flags)
+}
+
+/// The same, with another build of the command.
+pub(crate) fn on_sample(program: PathBuf) -> Result<()> {
+    let (file, flags) = sample();
+    Demo { program, folder: TempDir::new()? }.tell(&file, flags)
+}
+
+fn sample() -> (PathBuf, &'static [&'static str]) {
+    (cargo::root().join("xtask/demo/visits.jsonl"), &["--scope-from", "patient"])
 }
 
 struct Demo {

@@ -29,11 +29,7 @@ const ABSENT: &[(&str, &str, &[&str])] = &[
     ("shredlog-envelope", "async runtime", &["tokio"]),
     ("shredlog-journal", "cipher", CIPHERS),
     ("shredlog-redb", "cipher", CIPHERS),
-    (
-        "shredlog",
-        "Postgres or HTTP code",
-        &["tokio-postgres", "postgres", "hyper", "http", "rustls"],
-    ),
+    ("shredlog", "Postgres, HTTP or S3 code", NETWORKED),
     ("shredlog", "ring that keeps its keys in memory", &["shredlog-testkit"]),
     (
         "shredlog-conformance",
@@ -48,6 +44,8 @@ const ABSENT: &[(&str, &str, &[&str])] = &[
     ),
 ];
 const CIPHERS: &[&str] = &["shredlog-envelope", "aes", "xaes", "aead", "cipher", "chacha"];
+const NETWORKED: &[&str] =
+    &["tokio-postgres", "postgres", "hyper", "http", "rustls", "reqwest", "object_store"];
 
 pub(crate) fn run() -> Result<()> {
     let workspace = Workspace::at(cargo::root())?;
@@ -77,7 +75,7 @@ fn compiled_by(package: &str, names: &[&str]) -> Result<Vec<String>> {
 fn misplaced(workspace: &Workspace) -> Vec<String> {
     let is_ours = |name: &str| workspace.packages.iter().any(|package| package.name == name);
     let mut faults = Vec::new();
-    for package in workspace.packages.iter().filter(|package| package.is_published()) {
+    for package in workspace.published() {
         let from = short(&package.name);
         if height(from).is_none() && !ADAPTERS.contains(&from) && from != KIT {
             faults.push(format!("{} has no layer: add it to {}", package.name, file!()));
@@ -172,6 +170,15 @@ mod tests {
     fn cnf_5_a_new_crate_needs_a_layer() -> Result<()> {
         assert!(faults(&[("novel", "")])?[0].starts_with("shredlog-novel has no layer"));
         assert!(faults(&[("novel", "publish = false")])?.is_empty());
+        Ok(())
+    }
+
+    #[test]
+    fn each_name_of_networked_code_is_one_that_the_command_compiles() -> Result<()> {
+        let found = compiled_by("shredlog-cli", NETWORKED)?;
+        for name in NETWORKED {
+            assert!(found.iter().any(|it| it.starts_with(name)), "{name}");
+        }
         Ok(())
     }
 

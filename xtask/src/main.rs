@@ -5,7 +5,9 @@ mod cargo;
 mod clauses;
 mod conformance;
 mod demo;
+mod features;
 mod layers;
+mod package;
 mod service;
 mod simulate;
 mod test;
@@ -26,7 +28,9 @@ Usage: cargo xtask TASK
   simulate [--seeds N|--seed S]   Run the library over backends that fail, or replay one seed
   simulate --sabotage             Put bugs in on purpose, and require the simulation to find each
   layers                          Check that crates depend only downward
-  clauses                         Check that each clause of the guarantees has a test";
+  clauses                         Check that each clause of the guarantees has a test
+  features                        Check that each crate, and each feature, builds alone
+  package [--no-build]            Pack every crate, and try the command as installed from them and from git";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -49,6 +53,8 @@ fn run(args: &[&str]) -> Result<()> {
         ["simulate", args @ ..] => simulate::run(args),
         ["layers"] => layers::run(),
         ["clauses"] => clauses::run(),
+        ["features"] => features::run(),
+        ["package", args @ ..] => package::run(args),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
