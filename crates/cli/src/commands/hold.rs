@@ -98,7 +98,15 @@ impl Holds {
             }
             Self::Release { id } => {
                 let hold = tenant.release(id, context.actor()?).await?;
-                context.out.result(&summary(&hold), format!("Hold {id} is released."))
+                context.out.result(&summary(&hold), format!("Hold {id} is released."))?;
+                // The release stands, whether or not this can be read.
+                if tenant.deferred_erasures().await.is_ok_and(|deferred| !deferred.is_empty()) {
+                    context.out.flush()?;
+                    output::note(
+                        "`shredlog erasure run` runs the deferred erasures that are free.",
+                    );
+                }
+                Ok(())
             }
             Self::List { released } => {
                 let holds =

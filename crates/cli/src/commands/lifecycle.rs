@@ -171,19 +171,8 @@ pub(crate) struct Reconcile {
 
 impl Reconcile {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let (tenant, mut receipts) = (context.tenant().await?, Vec::new());
-        let key = tenant.public_key();
-        if let Some(folder) = &self.receipts {
-            for file in folder.read_dir().map_err(Failure::file(folder))? {
-                let path = file.map_err(Failure::file(folder))?.path();
-                let checked = receipt::read(&path).and_then(|some| {
-                    some.iter().try_for_each(|receipt| receipt.verify(&key).map(drop))?;
-                    Ok(some)
-                });
-                let name_it = |_: &Failure| output::note(format!("Cannot use {}.", path.display()));
-                receipts.extend(checked.inspect_err(name_it)?);
-            }
-        }
+        let tenant = context.tenant().await?;
+        let receipts = receipt::checked(self.receipts.as_slice(), &tenant.public_key())?;
         let done = tenant.reconcile(&receipts).await;
         let done = done.map_err(|error| erase::report_incomplete(error, &mut context.out))?;
         let Reconciled { erasures, allowances, other_acts, .. } = done;

@@ -1,10 +1,10 @@
 //! Receipts as files, and as text.
 
-use crate::output::{Table, escape};
+use crate::output::{self, Table, escape};
 use crate::{Context, Failure, Result, input};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use shredlog::{Attestation, Error, PublicKey, Receipt, Scope, Timestamp};
+use shredlog::{Attestation, Error, ErrorKind, PublicKey, Receipt, Scope, Timestamp};
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,10 @@ pub(crate) enum Receipts {
     /// Check a receipt's signature. It needs neither data nor keys
     #[command(after_help = "Example:\n  shredlog receipt verify 17.json --public-key KEY")]
     Verify {
-        /// A file of one or more receipts, or - for standard input
-        file: PathBuf,
-        /// The tenant's public key, as `init` printed it
+        /// Files of one or more receipts, folders of such files, or - for standard input
+        #[arg(required = true, value_name = "FILE")]
+        paths: Vec<PathBuf>,
+        /// The tenant's public key, which `tenant show` prints
         #[arg(long, value_name = "KEY", value_parser = public_key)]
         public_key: PublicKey,
     },
@@ -56,7 +57,7 @@ fn public_key(text: &str) -> std::result::Result<PublicKey, &'static str> {
 impl Receipts {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
         match self {
-            Self::Verify { file, public_key } => verify(&file, &public_key, context),
+            Self::Verify { paths, public_key } => verify(&paths, &public_key, context),
             Self::List { since, before } => {
                 let erased = since.unwrap_or(Timestamp::MIN)..before.unwrap_or(Timestamp::MAX);
                 let mut list = context.tenant_or_remains().await?.receipts_between(erased);
@@ -100,17 +101,51 @@ impl Receipts {
     }
 }
 
-fn verify(file: &Path, key: &PublicKey, context: &mut Context) -> Result<()> {
-    let check = |receipts: Vec<Receipt>| {
-        let checked = receipts.iter().map(|receipt| Ok(receipt.verify(key)?.clone()));
-        checked.collect::<Result<Vec<Attestation>>>()
-    };
-    let attestations = read(file).and_then(check).inspect_err(|_| {
-        _ = context.out.result(&json!({ "ok": false }), "The receipt is NOT valid.");
+fn verify(paths: &[PathBuf], key: &PublicKey, context: &mut Context) -> Result<()> {
+    let checked = checked(paths, key).and_then(|receipts| match receipts.is_empty() {
+        true => Err(Failure::not_found("the folder holds no receipt")),
+        false => Ok(receipts),
+    });
+    let receipts = checked.inspect_err(|failure| {
+        let verdict = match failure {
+            Failure::Library(error, _) if error.kind() == ErrorKind::Integrity => {
+                "The receipt is NOT valid."
+            }
+            _ => "Nothing was verified.",
+        };
+        _ = context.out.result(&json!({ "ok": false }), verdict);
     })?;
+    let attestations = Vec::from_iter(receipts.iter().map(Receipt::unverified));
     let text = attestations.iter().map(|it| format!("The receipt is valid.\n{}", describe(it)));
-    let text = text.collect::<Vec<_>>().join("\n");
+    let total = (receipts.len() > 1).then(|| format!("All {} receipts are valid.", receipts.len()));
+    let text = text.chain(total).collect::<Vec<_>>().join("\n");
     context.out.result(&json!({ "ok": true, "receipts": attestations }), text)
+}
+
+/// The receipts in these files and folders. Every file must hold some, and `key` must have signed each.
+pub(super) fn checked(paths: &[PathBuf], key: &PublicKey) -> Result<Vec<Receipt>> {
+    let mut receipts = Vec::new();
+    for path in paths {
+        let is_folder = path.is_dir() && path != Path::new("-");
+        for file in if is_folder { files_in(path)? } else { vec![path.clone()] } {
+            let checked = read(&file).and_then(|some| {
+                some.iter().try_for_each(|receipt| receipt.verify(key).map(drop))?;
+                Ok(some)
+            });
+            if checked.is_err() && (is_folder || paths.len() > 1) {
+                output::note(format!("Cannot use {}.", file.display()));
+            }
+            receipts.extend(checked?);
+        }
+    }
+    Ok(receipts)
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let files = folder.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<_> = files.map_err(Failure::file(folder))?;
+    files.sort();
+    Ok(files)
 }
 
 /// The one or more receipts in a file, with their signatures unchecked.

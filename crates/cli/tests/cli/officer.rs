@@ -142,3 +142,20 @@ fn era_10_a_tenant_leaves() {
         "shredlog receipt verify r --public-key $(shredlog tenant show | grep -o '[0-9a-f]\\{64\\}') | head -n 1",
     ]));
 }
+
+#[test]
+fn era_5_a_folder_of_receipts_is_valid_only_if_each_file_is() {
+    let shell = Shell::initialised();
+    shell.ok("erase subject:ada subject:bob --unknown --reason March --receipts march --yes");
+    let verify = format!("receipt verify --public-key {}", shell.json("tenant show")["public_key"]);
+    for paths in ["march", "march/*"] {
+        assert!(shell.ok(&format!("{verify} {paths}")).ends_with("All 2 receipts are valid.\n"));
+    }
+    shell.sh("mkdir empty; cat march/* | sed s/March/April/ > forged").exits(0);
+    shell.run(&format!("{verify} empty")).fails(8, "no receipt");
+    assert_eq!(shell.run(&format!("{verify} typo")).exits(2).out, "Nothing was verified.\n");
+
+    shell.sh("mv forged march").exits(0);
+    let said = shell.run(&format!("{verify} march")).fails(6, "march/forged");
+    assert_eq!(said.out, "The receipt is NOT valid.\n");
+}
