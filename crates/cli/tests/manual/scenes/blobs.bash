@@ -1,0 +1,4 @@
+start
+echo scanned >scan.pdf
+run
+cmp scan.pdf copy.pdf

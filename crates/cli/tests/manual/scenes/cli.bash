@@ -1,0 +1,2 @@
+run
+test -s .local/share/bash-completion/completions/shredlog

@@ -1,0 +1,1 @@
+chores .ci/run 'test -x "$CHECKOUT/.ci/run"'

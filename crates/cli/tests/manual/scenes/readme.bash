@@ -1,0 +1,5 @@
+chores
+run
+said 'Yearly check'
+said 'The chain holds'
+chores

@@ -1,0 +1,3 @@
+start subject:ada@example.org
+run
+grep -rq hello request-17
