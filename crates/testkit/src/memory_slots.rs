@@ -36,6 +36,12 @@ impl MemorySlots {
         Self(Arc::new(Mutex::new(lock(&self.0).clone())))
     }
 
+    /// Puts a backup in place of the slots, behind the back of every handle.
+    pub fn restore(&self, backup: &Self) {
+        let restored = lock(&backup.0).clone();
+        *lock(&self.0) = restored;
+    }
+
     /// The names of the keys that are not destroyed, in order.
     pub fn live_keys(&self) -> Vec<KeyName> {
         let state = lock(&self.0);

@@ -36,6 +36,12 @@ impl MemoryStore {
         Self(Arc::new(Mutex::new(lock(&self.0).clone())))
     }
 
+    /// Puts a backup in place of everything stored, behind the back of every handle.
+    pub fn restore(&self, backup: &Self) {
+        let restored = lock(&backup.0).clone();
+        *lock(&self.0) = restored;
+    }
+
     /// Changes a tenant's rows and feed behind shredlog's back, as damage or an intruder would.
     pub fn tamper<T>(
         &self,
