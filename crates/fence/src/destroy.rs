@@ -1,9 +1,12 @@
 //! Raising fences, and destroying the keys behind them.
 
+mod revived;
+
 use crate::entry::{self, Registered, StoredKey};
 use crate::members::{Member, Members};
 use crate::{Erasure, Error, Fence, Keychain, MAX_SWAPS};
 use foldhash::HashMap;
+use revived::Reported;
 use shredlog_keyring::{BackendError, Finality, KeyFailure, KeyName};
 use shredlog_tenancy::{Revision, ScopeId};
 
@@ -131,20 +134,26 @@ impl Keychain {
     /// Destroys the fenced keys in every registered ring, even after one fails, and answers for
     /// each proof in order. A key is destroyed even if none was seen, since one may be on its way.
     pub async fn destroy(&self, fenced: &[Fenced]) -> Result<Vec<Destruction>, Error> {
-        self.destroy_all(fenced, false).await
+        self.destroy_all(fenced, None).await
     }
 
-    /// Like [`destroy`](Self::destroy), for erasures that may have a receipt already. A key that has
-    /// come back may be in newer backups than that receipt knows of, so this is
-    /// [noted](Registered::revived_under) first.
-    pub async fn destroy_again(&self, fenced: &[Fenced]) -> Result<Vec<Destruction>, Error> {
-        self.destroy_all(fenced, true).await
+    /// Like [`destroy`](Self::destroy), for erasures that may have been carried out before. Those of
+    /// the `reported` lives have a receipt. A key that has come back may be in newer backups than its
+    /// receipt knows of, so its root is [noted](Registered::revived_under).
+    pub async fn destroy_again(
+        &self,
+        fenced: &[Fenced],
+        reported: &[(ScopeId, Revision)],
+    ) -> Result<Vec<Destruction>, Error> {
+        let mut oldest_first = reported.to_vec();
+        oldest_first.sort_unstable();
+        self.destroy_all(fenced, Some(&Reported::from_iter(oldest_first))).await
     }
 
     async fn destroy_all(
         &self,
         fenced: &[Fenced],
-        is_replay: bool,
+        replay: Option<&Reported>,
     ) -> Result<Vec<Destruction>, Error> {
         let mut destructions = vec![Destruction::default(); fenced.len()];
         if fenced.iter().all(|proof| proof.through.is_none()) {
@@ -154,7 +163,7 @@ impl Keychain {
         let own = self.members.own_key().await?;
         for (ring, _) in &own.copies {
             let answers = match self.members.all.iter().find(|member| member.name == *ring) {
-                Some(member) => self.members.destroy_in(member, &own, fenced, is_replay).await,
+                Some(member) => self.members.destroy_in(member, &own, fenced, replay).await,
                 None => Err("it is not configured in this process".to_owned()),
             };
             let answers = answers.unwrap_or_else(|cause| vec![Err(cause); fenced.len()]);
@@ -171,35 +180,12 @@ impl Keychain {
 }
 
 impl Members {
-    async fn note_revived(&self, member: &Member, names: &[KeyName]) -> Result<(), Error> {
-        let (register, mut open) = (&self.service.register, HashMap::<_, Vec<_>>::default());
-        for (name, root) in member.ring.outlasting(names).await? {
-            open.entry(name.scope).or_default().push((member.name.clone(), name.revision, root));
-        }
-        for _ in 0..MAX_SWAPS {
-            if open.is_empty() {
-                return Ok(());
-            }
-            let scopes = Vec::from_iter(open.keys().copied());
-            let note = |(scope, mut entry): (&ScopeId, Registered)| {
-                entry.revived.retain(|known| !open[scope].contains(known));
-                entry.revived.extend(open[scope].iter().cloned());
-                entry.to_swap(*scope)
-            };
-            let entries = entry::read(&**register, self.tenant, &scopes).await?;
-            let swaps = scopes.iter().zip(entries).map(note).collect();
-            let stored = scopes.iter().zip(register.swap(self.tenant, swaps).await?);
-            stored.filter(|(_, stored)| *stored).for_each(|(scope, _)| _ = open.remove(scope));
-        }
-        Err(BackendError::unavailable("the register kept changing").into())
-    }
-
     async fn destroy_in(
         &self,
         member: &Member,
         own: &StoredKey,
         fenced: &[Fenced],
-        is_replay: bool,
+        replay: Option<&Reported>,
     ) -> Result<Vec<Result<Finality, String>>, String> {
         let (mut owners, mut names) = (Vec::new(), Vec::<KeyName>::new());
         let (mut probe_owners, mut probes) = (Vec::new(), Vec::new());
@@ -216,12 +202,19 @@ impl Members {
             }
         }
 
-        if is_replay {
-            self.note_revived(member, &names).await.map_err(|error| error.to_string())?;
+        // Only a ring under a root has backups that are counted.
+        let replay = replay.filter(|_| member.ring.slots().is_some());
+        if let Some(reported) = replay {
+            self.open_notes(member, &names, reported).await.map_err(|error| error.to_string())?;
         }
         let destroyed = member.ring.destroy(&names).await.map_err(|error| error.to_string())?;
         if destroyed.len() != names.len() {
             return Err("it did not answer for every key".to_owned());
+        }
+        if replay.is_some() {
+            let gone = names.iter().zip(&destroyed);
+            let gone = gone.filter_map(|(name, answer)| Some((*name, *answer.as_ref().ok()?)));
+            self.close_notes(member, gone.collect()).await.map_err(|error| error.to_string())?;
         }
         let mut answers = vec![Ok(Finality::Final); fenced.len()];
         for (index, answer) in owners.into_iter().zip(destroyed) {

@@ -147,7 +147,7 @@ impl KeyRing for SlotRing {
             .finality(self.slots.overwrites(), Some(slot.as_ref()?.key()?))
         {
             Finality::OnceRootRetired(root) => Some((*name, root)),
-            _ => None,
+            _ => Some((*name, 0)),
         };
         Ok(names.iter().zip(&slots).filter_map(root_of).collect())
     }

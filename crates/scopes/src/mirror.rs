@@ -5,7 +5,7 @@
 
 use crate::anchor::{Anchor, Versioned};
 use crate::{Act, Error, LedgerEntry, Owing, Scopes};
-use shredlog_fence::Destruction;
+use shredlog_fence::{Destruction, Fenced};
 use shredlog_keyring::Mark;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -69,7 +69,7 @@ impl Scopes {
             self.keychain().raise(entries.iter().filter_map(LedgerEntry::raise).collect()).await?;
         let stores = self.fence_attached(entries).await?;
         let destructions = match is_replay {
-            true => self.keychain().destroy_again(&fenced).await?,
+            true => self.destroy_once_more(&fenced, &self.reported(entries).await?).await?,
             false => self.keychain().destroy(&fenced).await?,
         };
         let mut destructions = destructions.into_iter();
@@ -78,6 +78,32 @@ impl Scopes {
             false => destructions.next().expect("one for each raise"),
         };
         Ok(Enforced { destructions: entries.iter().map(answer).collect(), stores })
+    }
+
+    /// The erasures among `entries` that have their receipt.
+    async fn reported<'a>(
+        &self,
+        entries: &'a [LedgerEntry],
+    ) -> Result<Vec<&'a LedgerEntry>, Error> {
+        let erasures = Vec::from_iter(entries.iter().filter(|it| it.decision().act == Act::Erase));
+        let owed = Vec::from_iter(erasures.iter().map(|entry| entry.decision().owed_row()));
+        let owed = if owed.is_empty() { Vec::new() } else { self.view().get(&owed).await? };
+        Ok(erasures
+            .into_iter()
+            .zip(owed)
+            .filter_map(|(it, owed)| owed.is_none().then_some(it))
+            .collect())
+    }
+
+    /// Every destruction that may be a second one goes through here, so that receipts learn of it.
+    async fn destroy_once_more(
+        &self,
+        fenced: &[Fenced],
+        reported: &[&LedgerEntry],
+    ) -> Result<Vec<Destruction>, Error> {
+        let lives =
+            reported.iter().map(|entry| (entry.decision().scope, entry.decision().revision));
+        Ok(self.keychain().destroy_again(fenced, &Vec::from_iter(lives)).await?)
     }
 
     async fn update_anchor(&self, change: impl Fn(&mut Anchor, Mark)) -> Result<(), Error> {
@@ -102,13 +128,8 @@ impl Scopes {
     /// Runs before a tenant serves anything. It writes no data, so a backup stays as it is.
     pub(crate) async fn catch_up_to_serve(&self) -> Result<(), Error> {
         match self.replay(&[], Unfinished::RefuseIfReportedComplete).await {
-            // A mere backup of the data ends before `seen`. Otherwise the keys have another history.
-            Err(Error::NotReconciled) => {
-                match self.read_anchor().await?.value.seen.seq > self.ledger_end().await?.seq {
-                    true => Ok(()),
-                    false => self.destroy_again().await,
-                }
-            }
+            // No mark tells a mere backup of the data from keys that come from a longer history.
+            Err(Error::NotReconciled) => self.destroy_again().await,
             Err(Error::Forwarded) => Ok(()),
             result => result,
         }
@@ -122,16 +143,11 @@ impl Scopes {
         while !self.0.is_forwarded
             && let entries @ [_, ..] = &ledger.next_page().await?[..]
         {
-            let owed = Vec::from_iter(entries.iter().map(|entry| entry.decision().owed_row()));
-            let complete =
-                entries.iter().zip(self.view().get(&owed).await?).filter_map(|(it, owed)| {
-                    (it.decision().act == Act::Erase && owed.is_none()).then_some(it)
-                });
-            let complete = Vec::from_iter(complete);
-            let raises = complete.iter().filter_map(|entry| entry.raise()).collect();
+            let reported = self.reported(entries).await?;
+            let raises = reported.iter().filter_map(|entry| entry.raise()).collect();
             let fenced = self.keychain().raise(raises).await?;
-            for (entry, destruction) in complete.iter().zip(self.keychain().destroy(&fenced).await?)
-            {
+            let destructions = self.destroy_once_more(&fenced, &reported).await?;
+            for (entry, destruction) in reported.into_iter().zip(destructions) {
                 self.refuse_if_reported_complete(entry, destruction).await?;
             }
         }

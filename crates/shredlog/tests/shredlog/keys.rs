@@ -2,6 +2,7 @@
 
 mod backing_up;
 mod moving;
+mod reviving;
 mod rotating;
 
 use crate::support::*;

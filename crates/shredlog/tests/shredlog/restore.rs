@@ -1,5 +1,6 @@
 //! Data and keys that come back from a backup.
 
+use crate::holds::hold;
 use crate::support::*;
 use shredlog::testing::Sandbox;
 use shredlog::{Error, ErrorKind, Expect};
@@ -87,22 +88,66 @@ async fn rst_3_restored_keys_are_destroyed_again_before_anything_is_served() -> 
     Ok(())
 }
 
+/// The keys' history is shorter than the repaired one, as long, or longer.
 #[tokio::test]
 async fn rst_3_keys_from_before_a_restore_of_the_data_are_destroyed_again() -> Tested {
-    let sandbox = two_people().await;
-    let old_data = sandbox.data.copy();
-    // The restore loses the note of the reclaiming, so the repaired ledger has other hashes.
-    sandbox.tenant.forget(BOB).await?;
-    sandbox.tenant.reclaim(dpo()).await?;
-    sandbox.tenant.allow(&subject(BOB), dpo(), "came back").await?;
-    let old_keys = sandbox.keys.copy();
+    for lost_notes in 1..=3 {
+        let sandbox = two_people().await;
+        let old_data = sandbox.data.copy();
+        // The restore loses each note of a reclaiming, so the repaired ledger has other hashes.
+        for _ in 0..lost_notes {
+            sandbox.tenant.forget(BOB).await?;
+            sandbox.tenant.reclaim(dpo()).await?;
+            sandbox.tenant.allow(&subject(BOB), dpo(), "came back").await?;
+            sandbox.tenant.write(BOB, "again").await?;
+        }
+        let old_keys = sandbox.keys.copy();
 
-    let repaired = Sandbox::over(old_data, sandbox.keys).await;
-    repaired.tenant.reconcile(&[]).await?;
-    repaired.tenant.forget(ADA).await?;
-    assert_ne!(old_keys.slots.live_keys(), repaired.keys.slots.live_keys());
-    assert!(Sandbox::over(repaired.data, old_keys.clone()).await.tenant.needs_reconciling());
-    assert_eq!(old_keys.slots.live_keys(), repaired.keys.slots.live_keys());
+        let repaired = Sandbox::over(old_data, sandbox.keys).await;
+        repaired.tenant.reconcile(&[]).await?;
+        for name in [ADA, BOB] {
+            repaired.tenant.forget(name).await?;
+        }
+        assert_ne!(old_keys.slots.live_keys(), repaired.keys.slots.live_keys());
+        assert!(Sandbox::over(repaired.data, old_keys.clone()).await.tenant.needs_reconciling());
+        assert_eq!(old_keys.slots.live_keys(), repaired.keys.slots.live_keys(), "{lost_notes}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn hld_5_a_repair_merges_both_ways_and_leaves_nothing_owed() -> Tested {
+    let sandbox = two_people().await;
+    let (oldest, fork) =
+        (sandbox.data.copy(), Sandbox::over(sandbox.data.copy(), sandbox.keys.copy()).await);
+    sandbox.tenant.forget(ADA).await?;
+    hold(&fork.tenant, BOB).await?;
+
+    let merged = Sandbox::over(fork.data, sandbox.keys.clone()).await.tenant;
+    assert_eq!(merged.reconcile(&[]).await?.receipts.len(), 1);
+    assert!(merged.owed_erasures().await?.is_empty());
+    // Only the keys can tell this data of the hold.
+    let restored = Sandbox::over(oldest, sandbox.keys).await.tenant;
+    restored.reconcile(&[]).await?;
+    assert!(matches!(restored.forget(BOB).await, Err(Error::Held { .. })));
+    Ok(())
+}
+
+#[tokio::test]
+async fn hld_5_a_hold_that_the_old_copy_takes_during_a_repair_is_merged_too() -> Tested {
+    let sandbox = two_people().await;
+    let copy = Sandbox::over(sandbox.data.copy(), sandbox.keys.clone()).await;
+    let [mut first_page, mut end] = [(); 2].map(|()| copy.key_faults.pause_next("list"));
+    let (repaired, held) = tokio::join!(copy.tenant.reconcile(&[]), async {
+        first_page.reached().await;
+        drop(first_page);
+        end.reached().await;
+        let held = hold(&sandbox.tenant, BOB).await;
+        drop(end);
+        held
+    });
+    held.and(repaired)?;
+    assert!(matches!(copy.tenant.forget(BOB).await, Err(Error::Held { .. })));
     Ok(())
 }
 

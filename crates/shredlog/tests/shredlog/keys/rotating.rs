@@ -3,11 +3,14 @@ use crate::support::*;
 use shredlog::testing::{Fault, Faults, MemoryStore, back_up_keys, rotate_root};
 use shredlog::{Error, ErrorKind, Finality, Timestamp};
 use shredlog_rings::backup::Header;
+use shredlog_rings::{SlotRing, StoreRegister};
+use std::io::Cursor;
+use std::sync::Arc;
 
 const KINDS: [Kind; 2] = [Kind::File, Kind::Stored];
 
 /// The keys that a backup gives back with the roots that `place` still has.
-async fn restored(backup: &[u8], place: &Place) -> Result<Place, Error> {
+pub(super) async fn restored(backup: &[u8], place: &Place) -> Result<Place, Error> {
     let (mut new, file) = (Place::new(Kind::File), tempfile::NamedTempFile::new().unwrap());
     new.keys.roots = place.keys.roots.copy();
     std::fs::write(&file, backup).unwrap();
@@ -76,6 +79,8 @@ async fn key_9_a_rotation_that_crashes_at_any_step_loses_nothing_and_is_resumed(
             }
             let is_retired = !place.keys.roots.numbers().contains(&1);
             assert!(is_retired || !is_final(&writer, EVE).await, "{kind:?} at {step}");
+            let new_root = other.key_status().await?.root.unwrap();
+            assert!(!is_retired || new_root.last_backup.is_some(), "{kind:?} at {step}");
             writer.write("cy", "cy").await?;
             assert!(!writer.forget(BOB).await?.unverified().is_final);
 
@@ -146,6 +151,30 @@ async fn key_9_writing_and_erasing_at_any_step_of_a_rotation_or_a_backup() -> Te
     Ok(())
 }
 
+/// The ring is called by itself, as by a backup that opened the tenant before the erasure began.
+#[tokio::test]
+async fn key_9_a_first_backup_counts_at_any_step_of_an_erasure() -> Tested {
+    for step in 0.. {
+        let (data, place, slow) = (MemoryStore::new(), Place::new(Kind::File), Faults::new());
+        let tenant = place.builder(&data, &slow).open_or_create().await?.tenant("default").await?;
+        tenant.write(ADA, ADA).await?;
+        let ring =
+            SlotRing::with_roots(place.slots(&Faults::new()), Arc::new(place.keys.roots.clone()));
+        let register = StoreRegister::new(Arc::new(place.keys.register.clone()));
+        let mut file = Cursor::new(Vec::new());
+        let backup = ring.back_up(&register, &mut file, Timestamp::UNIX_EPOCH);
+        let Some((receipt, backup)) = interleaved(&slow, step, tenant.forget(ADA), backup).await
+        else {
+            assert!(step > 10);
+            break;
+        };
+        backup?;
+        let is_held = restored(file.get_ref(), &place).await?.has_key_of(&tenant, ADA).await;
+        assert!(!(is_held && receipt?.unverified().is_final), "at {step}");
+    }
+    Ok(())
+}
+
 #[tokio::test]
 async fn key_9_rotations_that_race_lose_no_key() -> Tested {
     for kind in KINDS {
@@ -184,7 +213,7 @@ async fn key_9_a_backup_with_any_byte_changed_or_cut_off_is_refused() -> Tested 
     let (data, place) = three_people(Kind::File).await;
     let backup = back_up_keys(&place.open(&data, &Faults::new()).await?.0).await?;
     let root = place.keys.roots.get(1).await?.unwrap();
-    let is_sound = |bytes: &[u8]| Header::verify(&mut std::io::Cursor::new(bytes), &root).is_ok();
+    let is_sound = |bytes: &[u8]| Header::verify(&mut Cursor::new(bytes), &root).is_ok();
     assert!(is_sound(&backup) && !is_sound(&[&backup[..], &[0]].concat()));
     assert!(!holds(&backup, root.expose()) && !holds(&backup, "request 17"));
     for at in 0..backup.len() {
