@@ -3,7 +3,7 @@ use crate::fixture::{Backend, BoxError, Fixture, NoOutages};
 use crate::steps::Steps;
 use futures_util::future::BoxFuture;
 use rand::Rng;
-use shredlog_keyring::{KeyRing, Register};
+use shredlog_keyring::{KeyRing, Register, Slots};
 use shredlog_store::{BackendError, Bytes, Objects, Store};
 use shredlog_tenancy::{TenantId, TenantName};
 use std::fmt::{Debug, Display};
@@ -25,6 +25,12 @@ impl Interface for dyn Store {
 }
 
 impl Interface for dyn KeyRing {
+    fn shut(&self) -> BoxFuture<'_, Result<(), BackendError>> {
+        self.close()
+    }
+}
+
+impl Interface for dyn Slots {
     fn shut(&self) -> BoxFuture<'_, Result<(), BackendError>> {
         self.close()
     }

@@ -84,14 +84,19 @@ impl Backend<dyn Store> {
         self.layered(|| |store| Arc::new(StoreObjects::new(store)) as Arc<dyn Objects>)
     }
 
+    /// The slots that the stored ring keeps in this store.
+    pub fn as_slots(&self) -> Backend<dyn Slots> {
+        self.layered(|| |store| Arc::new(StoreSlots::new(store)) as Arc<dyn Slots>)
+    }
+
     /// The stored ring over this store.
     pub fn as_ring(&self) -> Backend<dyn KeyRing> {
-        self.layered(|| |store| Arc::new(StoreSlots::new(store)) as Arc<dyn Slots>).as_ring()
+        self.as_slots().as_ring()
     }
 }
 
 impl Backend<dyn Slots> {
-    /// The ring over these slots, under a random root key. The ring's battery is the slots' too.
+    /// The ring over these slots, under a random root key. Slots must pass its battery too.
     pub fn as_ring(&self) -> Backend<dyn KeyRing> {
         self.layered(|| {
             let root = SecretKey::random();

@@ -8,6 +8,7 @@ mod objects;
 mod register;
 mod report;
 mod ring;
+mod slots;
 mod steps;
 mod store;
 mod suite;

@@ -1,10 +1,12 @@
 use crate::case::{Case, Checked, Stop};
 use crate::context::{Context, Interface};
 use crate::steps::Steps;
-use crate::{Backend, CaseResult, Report, Verdict, lifecycle, objects, register, ring, store};
+use crate::{
+    Backend, CaseResult, Report, Verdict, lifecycle, objects, register, ring, slots, store,
+};
 use futures_util::future::BoxFuture;
 use libtest_mimic::{Arguments, Completion, Trial};
-use shredlog_keyring::{KeyRing, Register};
+use shredlog_keyring::{KeyRing, Register, Slots};
 use shredlog_store::{Objects, Store};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -39,6 +41,11 @@ impl Suite {
     /// Adds the `KeyRing` battery. For slots, see [`Backend::as_ring`].
     pub fn ring(self, name: &str, backend: Backend<dyn KeyRing>) -> Self {
         self.battery(name, ring::CASES, backend)
+    }
+
+    /// Adds the battery for the calls of `Slots` that reach a whole ring. Each case needs empty slots.
+    pub fn slots(self, name: &str, backend: Backend<dyn Slots>) -> Self {
+        self.battery(name, slots::CASES, backend)
     }
 
     /// Adds the `Register` battery.

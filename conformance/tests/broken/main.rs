@@ -6,6 +6,7 @@ mod objects;
 mod register;
 mod ring;
 mod site;
+mod slots;
 mod store;
 
 use shredlog_conformance::{Suite, Verdict};
@@ -44,6 +45,11 @@ fn cnf_3_every_store_case_can_fail() {
 #[test]
 fn cnf_3_every_ring_case_can_fail() {
     prove(ring::suite, ring::PROOFS);
+}
+
+#[test]
+fn cnf_3_every_slots_case_can_fail() {
+    prove(slots::suite, slots::PROOFS);
 }
 
 #[test]
