@@ -38,3 +38,28 @@ fn ret_6_records_go_to_an_archive_in_s3_and_come_back() {
     assert!(shell.json("reclaim")["archived"]["count"].as_u64() > Some(2));
     assert_eq!(shell.json("verify")["ok"], true);
 }
+
+#[test]
+fn rst_1_an_export_takes_blobs_out_of_s3_and_a_restore_puts_them_in() {
+    let (server, mut shell) = (Minio::start().unwrap(), Shell::new());
+    let [(_, key), (_, secret)] = server.credentials();
+    shell.variables.extend([("AWS_ACCESS_KEY_ID", key), ("AWS_SECRET_ACCESS_KEY", secret)]);
+    shell.ok(&format!("init --data d --keys k --objects '{}'", server.url("first")));
+    let scan = support::visits(9000, 1);
+    shell.write("scan", &scan);
+    let [ada, bob] = ["subject:ada", "subject:bob"].map(|scope| {
+        let address = shell.json(&format!("blob put {scope} scan"))["address"].clone();
+        format!("blob get {scope} {}", address.as_str().unwrap())
+    });
+    shell.ok("export monday");
+    assert!(!shell.holds("monday", "lorem ipsum"));
+    shell.ok("erase subject:ada --reason asked --yes");
+
+    for (data, objects) in [("in-s3", server.url("second")), ("on-disk", "chunks".into())] {
+        let place = format!("--data {data} --objects '{objects}'");
+        shell.ok(&format!("restore monday {place}"));
+        assert!(shell.ok(&format!("{bob} {place}")) == scan);
+        shell.run(&format!("{ada} {place}")).exits(3);
+        assert!(!shell.path(data).join("objects").exists());
+    }
+}
