@@ -1,10 +1,10 @@
-//! Backends at the far end of a [`Line`]. The ring itself runs in the process, over its slots and
-//! its roots, so its own steps are interleaved too.
+//! Backends at the far end of a [`Line`]. The main ring itself runs in the process, over its slots
+//! and its roots, so its own steps are interleaved too.
 
 use crate::network::{Changes, Line};
 use shredlog_keyring::{
-    Entry, KeyName, Mark, Register, Reseal, Roots, SealedKey, SecretKey, Slot, SlotPage, Slots,
-    Swap,
+    Entry, Finality, KeyFailure, KeyName, KeyRing, Mark, Register, Reseal, Roots, SealedKey,
+    SecretKey, Slot, SlotPage, Slots, Swap, WrappedKey,
 };
 use shredlog_store::{
     BackendError, Batch, Bytes, Capabilities, Direction, FeedEntry, Key, KeyRange, Limit, Outcome,
@@ -17,12 +17,14 @@ use std::sync::Arc;
 #[derive(Debug)]
 pub(crate) struct Remote<T: ?Sized> {
     line: Line,
+    /// What the trace calls it.
+    part: &'static str,
     backend: Arc<T>,
 }
 
 impl Line {
-    pub(crate) fn to<T: ?Sized>(&self, backend: Arc<T>) -> Arc<Remote<T>> {
-        Arc::new(Remote { line: self.clone(), backend })
+    pub(crate) fn to<T: ?Sized>(&self, part: &'static str, backend: Arc<T>) -> Arc<Remote<T>> {
+        Arc::new(Remote { line: self.clone(), part, backend })
     }
 }
 
@@ -30,8 +32,8 @@ type Answer<T> = Result<T, BackendError>;
 
 /// Sends a call that owns its arguments, since it may outlive its caller.
 macro_rules! send {
-    ($self:ident, $changes:ident, $part:literal.$method:ident($($argument:expr),*)) => {{
-        let (backend, name) = ($self.backend.clone(), concat!($part, ".", stringify!($method)));
+    ($self:ident, $changes:ident, $method:ident($($argument:expr),*)) => {{
+        let (backend, name) = ($self.backend.clone(), ($self.part, stringify!($method)));
         let request = async move { backend.$method($($argument),*).await };
         $self.line.call(name, Changes::$changes, request).await
     }};
@@ -44,17 +46,17 @@ impl Store for Remote<dyn Store> {
     }
 
     fn latest(&self, tenant: &TenantName) -> Arc<dyn View> {
-        self.line.to(self.backend.latest(tenant))
+        self.line.to(self.part, self.backend.latest(tenant))
     }
 
     async fn snapshot(&self, tenant: &TenantName) -> Answer<Arc<dyn View>> {
         let tenant = tenant.clone();
-        Ok(self.line.to(send!(self, Nothing, "data".snapshot(&tenant))?))
+        Ok(self.line.to(self.part, send!(self, Nothing, snapshot(&tenant))?))
     }
 
     async fn commit(&self, tenant: &TenantName, batch: Batch) -> Answer<Outcome> {
         let tenant = tenant.clone();
-        send!(self, Data, "data".commit(&tenant, batch))
+        send!(self, Data, commit(&tenant, batch))
     }
 }
 
@@ -62,12 +64,12 @@ impl Store for Remote<dyn Store> {
 impl View for Remote<dyn View> {
     async fn get(&self, keys: &[Key]) -> Answer<Vec<Option<Bytes>>> {
         let keys = keys.to_vec();
-        send!(self, Nothing, "data".get(&keys))
+        send!(self, Nothing, get(&keys))
     }
 
     async fn scan(&self, range: &KeyRange, way: Direction, limit: Limit) -> Answer<Vec<Row>> {
         let range = range.clone();
-        send!(self, Nothing, "data".scan(&range, way, limit))
+        send!(self, Nothing, scan(&range, way, limit))
     }
 
     async fn feed(
@@ -77,11 +79,11 @@ impl View for Remote<dyn View> {
         limit: Limit,
     ) -> Answer<Vec<FeedEntry>> {
         let positions = positions.to_vec();
-        send!(self, Nothing, "data".feed(&positions, way, limit))
+        send!(self, Nothing, feed(&positions, way, limit))
     }
 
     async fn feed_len(&self) -> Answer<u64> {
-        send!(self, Nothing, "data".feed_len())
+        send!(self, Nothing, feed_len())
     }
 }
 
@@ -89,15 +91,15 @@ impl View for Remote<dyn View> {
 impl Register for Remote<dyn Register> {
     async fn read(&self, tenant: TenantId, scopes: &[ScopeId]) -> Answer<Vec<Option<Entry>>> {
         let scopes = scopes.to_vec();
-        send!(self, Nothing, "register".read(tenant, &scopes))
+        send!(self, Nothing, read(tenant, &scopes))
     }
 
     async fn list(&self, tenant: TenantId, after: Option<ScopeId>) -> Answer<Vec<ScopeId>> {
-        send!(self, Nothing, "register".list(tenant, after))
+        send!(self, Nothing, list(tenant, after))
     }
 
     async fn swap(&self, tenant: TenantId, swaps: Vec<Swap>) -> Answer<Vec<bool>> {
-        send!(self, Keys, "register".swap(tenant, swaps))
+        send!(self, Keys, swap(tenant, swaps))
     }
 }
 
@@ -109,59 +111,91 @@ impl Slots for Remote<dyn Slots> {
 
     async fn read(&self, names: &[KeyName]) -> Answer<Vec<Option<Slot>>> {
         let names = names.to_vec();
-        send!(self, Nothing, "slots".read(&names))
+        send!(self, Nothing, read(&names))
     }
 
     async fn fill(&self, keys: &[(KeyName, SealedKey)], state: Bytes) -> Answer<Option<Vec<Slot>>> {
         let keys = keys.to_vec();
-        send!(self, Keys, "slots".fill(&keys, state))
+        send!(self, Keys, fill(&keys, state))
     }
 
     async fn destroy(&self, names: &[KeyName]) -> Answer<()> {
         let names = names.to_vec();
-        send!(self, Keys, "slots".destroy(&names))
+        send!(self, Keys, destroy(&names))
     }
 
     async fn list(&self, from: Bytes) -> Answer<SlotPage> {
-        send!(self, Nothing, "slots".list(from))
+        send!(self, Nothing, list(from))
     }
 
     async fn reseal(&self, reseal: Reseal) -> Answer<()> {
-        send!(self, Keys, "slots".reseal(reseal))
+        send!(self, Keys, reseal(reseal))
     }
 
     async fn clear(&self) -> Answer<()> {
-        send!(self, Keys, "slots".clear())
+        send!(self, Keys, clear())
     }
 
     async fn state(&self) -> Answer<Bytes> {
-        send!(self, Nothing, "slots".state())
+        send!(self, Nothing, state())
     }
 
     async fn swap_state(&self, expected: Bytes, state: Bytes) -> Answer<bool> {
-        send!(self, Keys, "slots".swap_state(expected, state))
+        send!(self, Keys, swap_state(expected, state))
     }
 
     async fn applied(&self, tenant: TenantId) -> Answer<Option<Mark>> {
-        send!(self, Nothing, "slots".applied(tenant))
+        send!(self, Nothing, applied(tenant))
     }
 
     async fn set_applied(&self, tenant: TenantId, mark: Mark) -> Answer<()> {
-        send!(self, Keys, "slots".set_applied(tenant, mark))
+        send!(self, Keys, set_applied(tenant, mark))
     }
 }
 
 #[async_trait]
 impl Roots for Remote<dyn Roots> {
     async fn get(&self, number: u32) -> Answer<Option<SecretKey>> {
-        send!(self, Nothing, "roots".get(number))
+        send!(self, Nothing, get(number))
     }
 
     async fn add(&self, number: u32, root: SecretKey) -> Answer<SecretKey> {
-        send!(self, Keys, "roots".add(number, root))
+        send!(self, Keys, add(number, root))
     }
 
     async fn retire(&self, number: u32) -> Answer<()> {
-        send!(self, Keys, "roots".retire(number))
+        send!(self, Keys, retire(number))
+    }
+}
+
+#[async_trait]
+impl KeyRing for Remote<dyn KeyRing> {
+    async fn wrap(
+        &self,
+        keys: &[(KeyName, SecretKey)],
+    ) -> Answer<Vec<Result<WrappedKey, KeyFailure>>> {
+        let keys = keys.to_vec();
+        send!(self, Keys, wrap(&keys))
+    }
+
+    async fn unwrap(
+        &self,
+        keys: &[(KeyName, WrappedKey)],
+    ) -> Answer<Vec<Result<SecretKey, KeyFailure>>> {
+        let keys = keys.to_vec();
+        send!(self, Nothing, unwrap(&keys))
+    }
+
+    async fn destroy(&self, names: &[KeyName]) -> Answer<Vec<Answer<Finality>>> {
+        let names = names.to_vec();
+        send!(self, Keys, destroy(&names))
+    }
+
+    async fn applied(&self, tenant: TenantId) -> Answer<Option<Mark>> {
+        send!(self, Nothing, applied(tenant))
+    }
+
+    async fn set_applied(&self, tenant: TenantId, mark: Mark) -> Answer<()> {
+        send!(self, Keys, set_applied(tenant, mark))
     }
 }

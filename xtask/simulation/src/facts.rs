@@ -130,6 +130,7 @@ pub(crate) struct Ledger {
     pub(crate) position: u64,
     pub(crate) erased: Lives,
     pub(crate) allowed: Lives,
+    pub(crate) is_tenant_erased: bool,
     pub(crate) deeds: Vec<Deed>,
 }
 
@@ -145,7 +146,7 @@ impl Ledger {
 
     /// The earliest life that can still take a write.
     pub(crate) fn writable_life(&self, who: Who) -> u32 {
-        self.life(who).max(self.erased[who] + 1)
+        if self.is_tenant_erased { u32::MAX } else { self.life(who).max(self.erased[who] + 1) }
     }
 
     pub(crate) fn has(&self, deed: Deed) -> bool {
@@ -184,8 +185,10 @@ pub(crate) struct Facts {
     pub(crate) receipts: Vec<Receipt>,
     /// The lives that the receipts cover.
     pub(crate) gone: Lives,
+    /// The whole tenant's erasure was said to be complete.
+    pub(crate) is_tenant_gone: bool,
 
-    /// Those that were taken since the last restore.
+    /// Those that were taken since the keys were last restored.
     pub(crate) key_backups: Vec<KeyBackup>,
     pub(crate) recovery: Option<Recovery>,
     /// The scopes of which restored keys lacked one.
@@ -204,10 +207,15 @@ impl Facts {
         self.deeds.push((deed, at));
     }
 
+    /// The whole tenant's receipt stands for those of its scopes.
+    pub(crate) fn lose_tenant(&mut self) {
+        (self.is_tenant_gone, self.gone) = (true, self.ledger.erased);
+    }
+
     /// Whether a recorded erasure may cover what is sealed so.
     pub(crate) fn may_be_erased(&self, seal: Seal) -> bool {
         let unmerged = self.recovery.map_or(0, |recovery| recovery.erased[seal.who]);
-        self.ledger.erased[seal.who].max(unmerged) >= seal.earliest
+        self.ledger.is_tenant_erased || self.ledger.erased[seal.who].max(unmerged) >= seal.earliest
     }
 
     pub(crate) fn must_open(&self, seal: Seal) -> bool {

@@ -1,12 +1,14 @@
 //! The checks that look straight at the backends, and so believe nothing that the library says.
 
+use crate::extras::Extra;
 use crate::facts::{Checked, Decided, Deed, Facts, Invariant, Seal, family, require};
 use crate::script::Who;
 use crate::site::{Cast, Site, TENANT};
 use shredlog::testing::MemoryKeys;
-use shredlog::{Act, Decision, Finality, LedgerEntry, Shredlog, Signed, TenantName};
+use shredlog::{Act, Decision, Finality, LedgerEntry, ScopeId, Shredlog, Signed, TenantName};
 use shredlog_journal::Record;
 use shredlog_keyring::{Bytes, Slots};
+use shredlog_scopes::rows::{ScopeState, scope_key};
 use shredlog_store::FeedEntry;
 use std::sync::Arc;
 
@@ -31,6 +33,19 @@ impl Keys {
         found
     }
 
+    /// Those of every ring.
+    pub(crate) async fn at(site: &Site, cast: &Cast) -> Self {
+        let mut found = Self::of(&site.keys, cast).await;
+        if let Extra::Ring(service) = &site.extra {
+            for name in service.serves(&*site.register()).await {
+                let life = cast.who(name.scope).map(|who| (who, name.revision.get()));
+                found.held.extend(life);
+                found.usable.extend(life);
+            }
+        }
+        found
+    }
+
     pub(crate) fn opens(&self, seal: Seal) -> bool {
         (seal.earliest..=seal.latest).any(|life| self.usable.contains(&(seal.who, life)))
     }
@@ -38,6 +53,10 @@ impl Keys {
     pub(crate) fn has_any_up_to(&self, who: Who, life: u32) -> bool {
         self.held.iter().any(|key| key.0 == who && key.1 <= life)
     }
+}
+
+fn tenant_name() -> TenantName {
+    TenantName::new(TENANT).expect("a valid name")
 }
 
 pub(crate) async fn check_chain(site: &Site) -> Checked {
@@ -49,8 +68,7 @@ pub(crate) async fn check_chain(site: &Site) -> Checked {
 impl Facts {
     /// Reads what the ledger has gained, and judges each new erasure.
     pub(crate) fn follow_ledger(&mut self, site: &Site, cast: &Cast) -> Checked {
-        let tenant = TenantName::new(TENANT).expect("a valid name");
-        let entries: Vec<_> = site.data.tamper(&tenant, |_, feed| {
+        let entries: Vec<_> = site.data.tamper(&tenant_name(), |_, feed| {
             let new = feed.range(self.ledger.position + 1..);
             new.map(|(&position, value)| FeedEntry { position, value: value.clone() }).collect()
         });
@@ -67,6 +85,8 @@ impl Facts {
     }
 
     fn note(&mut self, decision: &Decision, cast: &Cast) -> Checked {
+        self.ledger.is_tenant_erased |=
+            decision.act == Act::Erase && decision.scope == ScopeId::TENANT;
         let Some(who) = cast.who(decision.scope) else { return Ok(()) };
         let life = decision.revision.get();
         match decision.act {
@@ -123,6 +143,8 @@ impl Facts {
     pub(crate) fn check(&self, keys: &Keys) -> Checked {
         for write in &self.writes {
             let number = write.number;
+            let is_left = self.is_tenant_gone && write.seals().any(|seal| keys.opens(seal));
+            require!(!is_left, ErasedStaysErased, "the tenant is gone, and write {number} opens");
             for seal in write.seals().filter(|seal| !self.may_be_erased(*seal)) {
                 match (seal.is_lost, keys.opens(seal)) {
                     (false, opens) => require!(opens, NothingIsLost, "write {number} has no key"),
@@ -134,7 +156,8 @@ impl Facts {
         }
         for hold in &self.bindings {
             let who = hold.who;
-            require!(self.ledger.erased[who] < hold.life, HoldsBind, "{who} is held and erased");
+            let is_erased = self.ledger.is_tenant_erased || self.ledger.erased[who] >= hold.life;
+            require!(!is_erased, HoldsBind, "{who} is held and erased");
         }
         let are_keys_back = self.recovery.is_some_and(|recovery| recovery.are_keys_back);
         for (who, &life) in self.gone.iter().enumerate() {
@@ -145,6 +168,29 @@ impl Facts {
         }
         for (deed, _) in self.deeds.iter().filter(|_| self.recovery.is_none()) {
             require!(self.ledger.has(*deed), ActsLast, "the ledger lacks {deed}");
+        }
+        Ok(())
+    }
+
+    /// What has a receipt is in no derived copy, and is fenced in a forwarded store.
+    pub(crate) fn check_copies(&self, site: &Site, cast: &Cast) -> Checked {
+        match &site.extra {
+            Extra::Derived(index) => self.check_hidden(self.gone, &index.contents())?,
+            Extra::Forwarded(store) => {
+                for (who, person) in cast.0.iter().enumerate() {
+                    let key = scope_key(person.id);
+                    let row = store.tamper(&tenant_name(), |rows, _| rows.get(&key).cloned());
+                    let state = ScopeState::decode(row.as_deref()).expect("the library wrote it");
+                    let fenced = state.and_then(|it| Some(it.fence.erasures().last()?.revision));
+                    let is_fenced = fenced.map_or(0, |life| life.get()) >= self.gone[who];
+                    require!(
+                        is_fenced,
+                        ErasedStaysErased,
+                        "the forwarded store lacks {who}'s fence"
+                    );
+                }
+            }
+            Extra::None | Extra::Ring(_) => {}
         }
         Ok(())
     }

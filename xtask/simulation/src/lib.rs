@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod backends;
+mod extras;
 mod facts;
 mod invariants;
 mod network;

@@ -1,10 +1,11 @@
 //! `cargo xtask simulate`.
 
 use anyhow::{Result, bail, ensure};
-use shredlog_simulation::{Simulation, sabotage};
+use shredlog_simulation::Simulation;
+use shredlog_simulation::sabotage::{self, Sabotaged};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 const USAGE: &str = "\
 Usage: cargo xtask simulate [--seeds N [--from S]]   Run N seeds, 10,000 by default
@@ -12,7 +13,9 @@ Usage: cargo xtask simulate [--seeds N [--from S]]   Run N seeds, 10,000 by defa
        cargo xtask simulate --sabotage [NAME...]     Put bugs in on purpose, and find each";
 
 /// Each bug that is put in must be found within this many seeds.
-const SEEDS_FOR_A_BUG: &str = "20000";
+const SEEDS_FOR_A_BUG: u64 = 20_000;
+/// The name of no bug.
+const NONE: &str = "none";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -64,24 +67,29 @@ fn find_bugs(names: &[&str]) -> Result<()> {
     if let Some(unknown) = names.iter().find(|name| !table.contains_key(**name)) {
         bail!("sabotage.toml has no {unknown}");
     }
-    let program = sabotage::build()?;
-    let finding = |name: &str, seeds: &str| -> Result<Option<String>> {
-        let mut run = Command::new(&program);
-        let output = run.args(["--seeds", seeds]).env(sabotage::SWITCH, name).output()?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        let finding = said.lines().find(|line| line.starts_with("seed ")).map(String::from);
-        ensure!(finding.is_some() || output.status.success(), "{name} did not run: {said}");
-        Ok(finding)
-    };
-    if let Some(finding) = finding("none", "1000")? {
+    let (sources, mut missed) = (Sabotaged::new()?, 0);
+    sources.build()?;
+    if let Some(finding) = sources.simulate(NONE, 1000)? {
         bail!("with every bug switched off, {finding}");
     }
-    let mut missed = 0;
-    for name in table.keys().filter(|name| names.is_empty() || names.contains(&name.as_str())) {
-        let finding = finding(name, SEEDS_FOR_A_BUG)?;
+    let chosen =
+        table.iter().filter(|(name, _)| names.is_empty() || names.contains(&name.as_str()));
+    for (name, bug) in chosen.clone() {
+        let finding = match &bug.test {
+            Some(test) => {
+                ensure!(
+                    sources.passes(test, NONE)?,
+                    "with no bug switched on, {} fails",
+                    test.name
+                );
+                (!sources.passes(test, name)?).then(|| format!("test {} fails", test.name))
+            }
+            None => sources.simulate(name, SEEDS_FOR_A_BUG)?,
+        };
         missed += usize::from(finding.is_none());
-        println!("{name:<36} {}", finding.as_deref().unwrap_or("NOT FOUND"));
+        println!("{name:<40} {}", finding.as_deref().unwrap_or("NOT FOUND"));
     }
-    ensure!(missed == 0, "{missed} not found within {SEEDS_FOR_A_BUG} seeds");
+    ensure!(missed == 0, "{missed} not found, by their tests or within {SEEDS_FOR_A_BUG} seeds");
+    println!("All {} bugs are found.", chosen.count());
     Ok(())
 }

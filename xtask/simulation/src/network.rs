@@ -19,7 +19,8 @@ pub(crate) type Reply = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Call {
     pub(crate) process: usize,
-    pub(crate) name: &'static str,
+    /// The backend, and the method.
+    pub(crate) name: (&'static str, &'static str),
     pub(crate) changes: Changes,
     request: Pin<Box<dyn Future<Output = Reply> + Send>>,
     /// `None` once the caller has been told of a failure, or has crashed.
@@ -70,7 +71,7 @@ pub(crate) struct Line {
 impl Line {
     pub(crate) async fn call<T: Send + 'static>(
         &self,
-        name: &'static str,
+        name: (&'static str, &'static str),
         changes: Changes,
         request: impl Future<Output = Result<T, BackendError>> + Send + 'static,
     ) -> Result<T, BackendError> {

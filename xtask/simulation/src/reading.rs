@@ -17,14 +17,18 @@ pub(crate) struct Found {
     values: Vec<(u64, u64)>,
 }
 
+impl Found {
+    pub(crate) fn add(&mut self, payload: &[u8]) {
+        let json: serde_json::Value = serde_json::from_slice(payload).unwrap_or_default();
+        self.records.extend(json["number"].as_u64());
+        self.fields.extend(json["party"]["number"].as_u64());
+    }
+}
+
 pub(crate) async fn read(tenant: &Tenant, person: &Person) -> Result<Found, Error> {
     let mut found = Found::default();
     for record in person.stream(tenant).read().tolerant().to_vec().await? {
-        if let Personal::Present(payload) = record.data {
-            let json: serde_json::Value = serde_json::from_slice(&payload).unwrap_or_default();
-            found.records.extend(json["number"].as_u64());
-            found.fields.extend(json["party"]["number"].as_u64());
-        }
+        record.data.get().iter().for_each(|payload| found.add(payload));
     }
     let values = tenant.values(&person.scope);
     let present = match values.get(VALUE_KEY).await {
@@ -53,7 +57,7 @@ impl Facts {
         Began { at: self.tick(), gone: self.gone }
     }
 
-    /// Only an outage, or a key that a restore lost, may fail a read.
+    /// Only an outage, a key that a restore lost, or the tenant's erasure may fail a read.
     pub(crate) fn check_read(
         &self,
         who: Who,
@@ -62,8 +66,11 @@ impl Facts {
         cast: &Cast,
     ) -> Checked {
         match found {
-            Ok(found) => self.check_hidden(began, found).and(self.check_shown(who, began, found)),
+            Ok(found) => {
+                self.check_hidden(began.gone, found).and(self.check_shown(who, began, found))
+            }
             Err(error) if error.kind() == ErrorKind::Backend => Ok(()),
+            Err(Error::Erased(_)) if self.ledger.is_tenant_erased => Ok(()),
             Err(Error::KeyMissing { scope })
                 if cast.who(*scope).is_some_and(|who| self.lacks_keys[who]) =>
             {
@@ -73,8 +80,8 @@ impl Facts {
         }
     }
 
-    pub(crate) fn check_hidden(&self, began: Began, found: &Found) -> Checked {
-        let is_gone = |seal: Seal| began.gone[seal.who] >= seal.latest;
+    pub(crate) fn check_hidden(&self, gone: Lives, found: &Found) -> Checked {
+        let is_gone = |seal: Seal| gone[seal.who] >= seal.latest;
         for write in &self.writes {
             let number = write.number;
             let is_shown =

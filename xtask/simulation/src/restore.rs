@@ -69,24 +69,25 @@ impl Facts {
     /// Replaces a part of `site`, and forgets what may be lost with it. It needs that part's backups.
     pub(crate) fn restore(
         &mut self,
-        site: &mut Site,
+        site: &Site,
         part: Part,
         data: Option<DataBackup>,
         keys: Option<KeyBackup>,
     ) {
         let (erased, are_keys_back) = (self.ledger.erased, keys.is_some());
         self.recovery = Some(Recovery { part, erased, are_keys_back });
-        self.key_backups.clear();
         if let Some(backup) = &keys {
+            self.key_backups.clear();
             self.lose_keys(&backup.held);
-            site.keys.slots = backup.keys.slots.copy();
+            site.keys.slots.restore(&backup.keys.slots);
             if part != Part::Ring {
-                site.keys.register = backup.keys.register.copy();
+                site.keys.register.restore(&backup.keys.register);
             }
         }
         if let Some(backup) = &data {
             self.writes.retain(|write| write.at < backup.at);
-            (site.data, self.ledger) = (backup.data.copy(), Ledger::default());
+            site.data.restore(&backup.data);
+            self.ledger = Ledger::default();
         }
         if let Some((data, keys)) = data.zip(keys) {
             let known = data.at.max(keys.began);

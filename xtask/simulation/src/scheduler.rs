@@ -1,22 +1,22 @@
 //! One seed's history. At each step every task is idle, and the seed picks what happens next.
 
+mod checks;
+
 use crate::facts::{Checked, Facts, Invariant, Violation, require};
-use crate::invariants::{Keys, check_chain};
+use crate::invariants::Keys;
 use crate::network::{Call, Changes, Line, Network};
-use crate::reading::read;
 use crate::restore::{DataBackup, KeyBackup};
-use crate::script::{Cue, Op, PEOPLE, Part, script};
+use crate::script::{Cue, Op, PEOPLE, Part, Setting, script};
 use crate::site::{Cast, Site};
-use crate::work::{Done, Failure, Work};
+use crate::work::{Done, Failure, Instance, Work};
 use fastrand::Rng;
-use shredlog::{Error, Shredlog, Tenant};
+use shredlog::Error;
 use shredlog_store::BackendError;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::OnceCell;
 use tokio::task::{JoinHandle, LocalSet, spawn_local};
 
 const PROCESSES: usize = 3;
@@ -25,12 +25,11 @@ const MAX_RUNNING: usize = 5;
 const MAX_STEPS: u64 = 100_000;
 const STEP: Duration = Duration::from_millis(1);
 
-/// Runs seeds. Each starts from a copy of one small deployment.
+/// Runs seeds. Each starts from a copy of a small deployment.
 #[derive(Debug)]
 pub struct Simulation {
-    site: Site,
+    starts: BTreeMap<Setting, (Site, Facts)>,
     cast: Rc<Cast>,
-    facts: Facts,
 }
 
 /// How a seed went.
@@ -51,33 +50,43 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 impl Simulation {
-    /// Makes the deployment, in which all scopes but the last have a record.
+    /// Makes a deployment for each setting, in which all scopes but the last have a record.
     pub fn new() -> Result<Self, Error> {
         block_on(async {
-            let (site, cast) = Site::found().await?;
-            let (cast, facts, open) = (Rc::new(cast), Rc::default(), site.open(None).await?);
-            for owner in 0..PEOPLE - 1 {
-                let (site, cast, facts) = (site.clone(), cast.clone(), Rc::clone(&facts));
-                let work = Work { number: owner as u64, site, cast, facts };
-                let appended = work.perform(Op::Append { owner, party: None }, &open).await;
-                assert!(appended.is_ok(), "nothing fails yet");
+            let (empty, cast) = Site::found().await?;
+            let (cast, mut starts) = (Rc::new(cast), BTreeMap::new());
+            for setting in Setting::ALL {
+                let (site, facts) = (empty.equipped(setting).await?, Rc::default());
+                let appends = (0..PEOPLE - 1).map(|owner| Op::Append { owner, party: None });
+                for (op, number) in appends.chain([Op::CatchUp]).zip(0..) {
+                    let (site, cast, facts) = (site.clone(), cast.clone(), Rc::clone(&facts));
+                    let work =
+                        Work { number, site, cast, facts, line: None, instance: Rc::default() };
+                    assert!(work.perform(op).await.is_ok(), "nothing fails yet");
+                }
+                starts.insert(setting, (site, facts.take()));
             }
-            Ok(Self { site, cast, facts: facts.take() })
+            Ok(Self { starts, cast })
         })
     }
 
     /// Runs one seed.
     pub fn run(&self, seed: u64, is_traced: bool) -> Run {
         let mut rng = Rng::with_seed(seed);
+        let (setting, cues) = script(&mut rng);
+        let (site, facts) = &self.starts[&setting];
+        let site = Site { clock: Arc::default(), ..site.copy() };
+        site.extra.set_lies(rng.u32(..4));
         let mut history = History {
-            cues: script(&mut rng).into(),
+            cues: cues.into(),
             haste: [8, 25, 60, 200][rng.usize(..4)],
             mishaps: rng.u32(..6),
             rng,
-            site: Site { clock: Arc::default(), ..self.site.copy() },
+            site,
             cast: self.cast.clone(),
-            facts: Rc::new(self.facts.clone().into()),
-            processes: std::array::from_fn(|id| Process { id, open: Rc::default() }),
+            facts: Rc::new(facts.clone().into()),
+            processes: std::array::from_fn(|id| Process { id, instance: Rc::default() }),
+            sleeper: None,
             network: Network::default(),
             calls: Vec::new(),
             running: Vec::new(),
@@ -89,6 +98,7 @@ impl Simulation {
             is_traced,
             run: Run::default(),
         };
+        history.trace(format_args!("the setting is {setting:?}"));
         block_on(async move {
             let violation = history.unfold().await.err();
             Run { violation, ..history.run }
@@ -99,7 +109,7 @@ impl Simulation {
 struct Process {
     /// A restarted process gets a new one.
     id: usize,
-    open: Rc<OnceCell<(Shredlog, Tenant)>>,
+    instance: Instance,
 }
 
 struct Running {
@@ -120,6 +130,8 @@ struct History {
     cast: Rc<Cast>,
     facts: Rc<RefCell<Facts>>,
     processes: [Process; PROCESSES],
+    /// The process that has outlived a restore. It makes no call until the repair has ended.
+    sleeper: Option<usize>,
     network: Network,
     /// Each with the step before which it does not arrive.
     calls: Vec<(u64, Call)>,
@@ -168,6 +180,7 @@ impl History {
                 (Some(Cue::Restore(_)), None) => {
                     self.running.iter().all(|it| it.op != Op::BackUpKeys)
                 }
+                (Some(Cue::Wait), None) => self.running.is_empty(),
                 (Some(_), None) => true,
                 // With both restored, nothing but the receipts tells that anything is amiss.
                 (Some(Cue::Start(_)), Some(recovery)) => recovery.part != Part::Both,
@@ -220,20 +233,19 @@ impl History {
         Ok(())
     }
 
-    fn work(&mut self) -> Work {
+    fn work(&mut self, line: Option<Line>, instance: &Instance) -> Work {
         self.ops += 1;
         let (site, cast, facts) = (self.site.clone(), self.cast.clone(), self.facts.clone());
-        Work { number: self.ops, site, cast, facts }
+        Work { number: self.ops, site, cast, facts, line, instance: instance.clone() }
     }
 
     fn start(&mut self, op: Op) {
-        let (work, index) = (self.work(), self.rng.usize(..PROCESSES));
-        let Process { id: process, ref open } = self.processes[index];
-        let (open, number) = (open.clone(), work.number);
-        let line = Line { network: self.network.clone(), process };
-        let task = spawn_local(async move {
-            work.perform(op, open.get_or_try_init(|| work.site.open(Some(&line))).await?).await
-        });
+        let asleep = self.sleeper.filter(|_| self.facts.borrow().recovery.is_some());
+        let awake = Vec::from_iter(self.processes.iter().filter(|it| Some(it.id) != asleep));
+        let Process { id: process, instance } = self.rng.choice(awake).expect("one sleeps at most");
+        let (process, instance) = (*process, instance.clone());
+        let work = self.work(Some(Line { network: self.network.clone(), process }), &instance);
+        let (number, task) = (work.number, spawn_local(async move { work.perform(op).await }));
         self.trace(format_args!("op {number} {op:?} starts in process {process}"));
         self.running.push(Running { number, op, process, task });
     }
@@ -250,14 +262,15 @@ impl History {
                 self.data_backup = Some(DataBackup { data: self.site.data.copy(), at });
             }
             Some(Cue::Restore(part)) => self.restore(part).await?,
-            None => {}
+            Some(Cue::Wait) | None => {}
         }
         Ok(())
     }
 
     async fn restore(&mut self, part: Part) -> Checked {
         let serves = |backup: &&KeyBackup| part != Part::Data && backup.opens_at(&self.site);
-        let keys = self.facts.borrow().key_backups.iter().rfind(serves).cloned();
+        let keys = Vec::from_iter(self.facts.borrow().key_backups.iter().filter(serves).cloned());
+        let keys = self.rng.choice(keys);
         let data = self.data_backup.take().filter(|_| matches!(part, Part::Data | Part::Both));
         let part = match (&data, &keys) {
             (None, None) => return Ok(()),
@@ -265,14 +278,20 @@ impl History {
             (None, Some(_)) if part == Part::Both => Part::Keys,
             _ => part,
         };
-        self.trace(format_args!("every process is stopped, and {part:?} is restored"));
+        // Only a repair tells a process that anything has happened, and restored keys need none.
+        let is_idle = |id: &usize| {
+            data.is_some()
+                && self.running.iter().all(|it| it.process != *id)
+                && self.calls.iter().all(|(_, it)| it.process != *id)
+        };
+        let ids = self.processes.each_ref().map(|process| process.id);
+        let sleeper = self.rng.choice(Vec::from_iter(ids.into_iter().filter(is_idle)));
+        self.trace(format_args!("{part:?} is restored, and only process {sleeper:?} lives on"));
         self.count(part.name());
-        for id in self.processes.each_ref().map(|process| process.id) {
-            self.crash(id);
-        }
-        self.calls.clear();
-        self.facts.borrow_mut().restore(&mut self.site, part, data, keys);
-        self.keys = Keys::of(&self.site.keys, &self.cast).await;
+        ids.into_iter().filter(|id| Some(*id) != sleeper).for_each(|id| self.crash(id));
+        (self.sleeper, self.calls) = (sleeper, Vec::new());
+        self.facts.borrow_mut().restore(&self.site, part, data, keys);
+        self.keys = Keys::at(&self.site, &self.cast).await;
         self.inspect(Changes::Data).await
     }
 
@@ -280,22 +299,22 @@ impl History {
     fn crash(&mut self, id: usize) {
         self.running.extract_if(.., |it| it.process == id).for_each(|it| it.task.abort());
         self.calls.iter_mut().filter(|(_, it)| it.process == id).for_each(|(_, it)| it.abandon());
-        self.processes[id % PROCESSES] = Process { id: id + PROCESSES, open: Rc::default() };
+        self.processes[id % PROCESSES] = Process { id: id + PROCESSES, instance: Rc::default() };
     }
 
     async fn deliver(&mut self, index: usize) -> Checked {
-        let Call { process, name, changes, .. } = self.calls[index].1;
+        let Call { process, name: (part, method), changes, .. } = self.calls[index].1;
         let odds = if changes == Changes::Nothing { 200 } else { 14 };
         if self.mishaps > 0 && self.calls[index].1.is_awaited() && self.one_in(odds) {
             self.mishaps -= 1;
             let mishap = self.spoil(index);
-            self.trace(format_args!("  process {process}: {name}: {mishap}"));
+            self.trace(format_args!("  process {process}: {part}.{method}: {mishap}"));
             self.count(mishap);
             return Ok(());
         }
         let call = self.calls.remove(index).1;
         let late = if call.is_awaited() { "" } else { ", which nobody waits for" };
-        self.trace(format_args!("  process {process}: {name}{late}"));
+        self.trace(format_args!("  process {process}: {part}.{method}{late}"));
         self.count("calls");
         let reply = call.arrive().await;
         if changes != Changes::Nothing {
@@ -336,66 +355,5 @@ impl History {
             _ => self.calls[index].0 = self.step + self.rng.u64(..400),
         }
         mishap
-    }
-
-    /// Checks the invariants on the backends themselves.
-    async fn inspect(&mut self, changed: Changes) -> Checked {
-        match changed {
-            Changes::Keys => self.keys = Keys::of(&self.site.keys, &self.cast).await,
-            Changes::Data => {
-                self.facts.borrow_mut().follow_ledger(&self.site, &self.cast)?;
-                check_chain(&self.site).await?;
-            }
-            Changes::Nothing => {}
-        }
-        let facts = self.facts.borrow();
-        facts.check(&self.keys).and(facts.check_finality(&self.site, &self.cast))
-    }
-
-    /// Reads as a new process would, on a copy, since opening finishes what others have left.
-    async fn read_everything(&mut self) -> Checked {
-        if self.facts.borrow().recovery.is_some_and(|recovery| recovery.part == Part::Both) {
-            return Ok(());
-        }
-        let unopened = |error| Invariant::NothingIsLost.broken(self.cast.plain(error));
-        let (_, tenant) = self.site.copy().open(None).await.map_err(unopened)?;
-        for (who, person) in self.cast.0.iter().enumerate() {
-            let began = self.facts.borrow_mut().begin_read();
-            let found = read(&tenant, person).await;
-            self.facts.borrow().check_read(who, began, &found, &self.cast)?;
-        }
-        Ok(())
-    }
-
-    /// With no more faults, all that is owed ends and every live scope takes a write.
-    async fn calm_down(&mut self) -> Checked {
-        let cast = self.cast.clone();
-        let stuck = |error| Invariant::Recovers.broken(cast.plain(error));
-        let open = self.site.open(None).await.map_err(stuck)?;
-        let appends = (0..PEOPLE).map(|owner| Op::Append { owner, party: None });
-        for op in [Op::Finish].into_iter().chain(appends) {
-            let done = self.work().perform(op, &open).await;
-            let facts = self.facts.borrow();
-            match (op, done) {
-                (_, Ok(())) => {}
-                (_, Err(Failure::Broken(violation))) => return Err(violation),
-                (Op::Append { owner, .. }, Err(Failure::Refused(Error::Erased(_))))
-                    if facts.ledger.is_erased(owner) => {}
-                (Op::Append { .. }, Err(Failure::Refused(Error::KeyMissing { .. })))
-                    if facts.were_keys_restored => {}
-                (_, Err(Failure::Refused(error))) => return Err(stuck(error)),
-            }
-        }
-        self.keys = Keys::of(&self.site.keys, &cast).await;
-        self.inspect(Changes::Data).await?;
-        let facts = self.facts.borrow().clone();
-        let is_owed = facts
-            .ledger
-            .erased
-            .iter()
-            .enumerate()
-            .any(|(who, &life)| self.keys.has_any_up_to(who, life));
-        require!(!is_owed, ErasedStaysErased, "nothing is owed, and an erased key is left");
-        self.read_everything().await
     }
 }

@@ -12,9 +12,15 @@ pub(crate) type Who = usize;
 /// A call to the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Op {
-    Append { owner: Who, party: Option<Who> },
+    Append {
+        owner: Who,
+        party: Option<Who>,
+    },
     Put(Who),
-    Link { child: Who, parent: Who },
+    Link {
+        child: Who,
+        parent: Who,
+    },
     Read(Who),
     Erase(Who),
     EraseOrDefer(Who),
@@ -30,6 +36,9 @@ pub(crate) enum Op {
     BackUpKeys,
     Rotate,
     Reconcile,
+    /// Brings the forwarded store or the derived copy up to date.
+    CatchUp,
+    EraseTenant,
 }
 
 impl Op {
@@ -73,6 +82,8 @@ impl Op {
             Self::BackUpKeys => "back up keys",
             Self::Rotate => "rotate",
             Self::Reconcile => "reconcile",
+            Self::CatchUp => "catch a copy up",
+            Self::EraseTenant => "erase the tenant",
         }
     }
 }
@@ -101,8 +112,35 @@ impl Part {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cue {
     Start(Op),
+    /// For every op that was started.
+    Wait,
     BackUpData,
     Restore(Part),
+}
+
+/// What a deployment has, or is in for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Setting {
+    Plain,
+    Forwarded,
+    Derived,
+    TwoRings,
+    /// The whole tenant may be erased.
+    Closing,
+}
+
+impl Setting {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Plain, Self::Forwarded, Self::Derived, Self::TwoRings, Self::Closing];
+
+    /// A lost key would stop a follower for good, or come back from the second ring.
+    fn allows(self, cue: Cue) -> bool {
+        match (self, cue) {
+            (Self::Derived | Self::TwoRings, Cue::Restore(part)) => part == Part::Data,
+            (Self::Closing, Cue::Restore(_)) => false,
+            _ => true,
+        }
+    }
 }
 
 /// Makes an op about one scope, and perhaps another.
@@ -110,14 +148,19 @@ type Choice = fn(Who, Who) -> Op;
 
 /// Each seed dwells on a few sorts of call, since a race needs the same two to meet.
 const THEMES: [&[Choice]; 7] = [
-    &[append, |a, _| Op::Put(a), |a, _| Op::Read(a), erase, allow, allow, |_, _| Op::Finish],
+    &[append, |a, _| Op::Put(a), |a, _| Op::Read(a), erase, allow, allow, finish],
     &[mention, mention, hold, hold, release, erase, erase, allow, |a, _| Op::Put(a)],
     &[link, link, hold, release, erase, erase, allow, append, |a, _| Op::EraseOrDefer(a)],
     &[grace, grace, cancel, cancel, run_deferred, run_deferred, hold, release, allow, link],
     &[rotate, rotate, |_, _| Op::BackUpKeys, append, erase, allow, |a, _| Op::Receipts(a)],
-    &[erase, erase, allow, allow, append, append, link, |_, _| Op::Reclaim, |_, _| Op::Reconcile],
+    &[erase, erase, allow, allow, append, append, link, reclaim, |_, _| Op::Reconcile],
     &[append, mention, |a, _| Op::Put(a), |a, _| Op::Put(a), hold, |a, _| Op::Read(a), erase],
 ];
+
+const COPYING: &[Choice] =
+    &[append, mention, catch_up, catch_up, catch_up, erase, erase, allow, finish, finish, reclaim];
+const CLOSING: &[Choice] =
+    &[append, mention, hold, hold, release, release, erase, allow, |_, _| Op::EraseTenant];
 
 fn append(owner: Who, _: Who) -> Op {
     Op::Append { owner, party: None }
@@ -163,25 +206,58 @@ fn rotate(_: Who, _: Who) -> Op {
     Op::Rotate
 }
 
+fn finish(_: Who, _: Who) -> Op {
+    Op::Finish
+}
+
+fn reclaim(_: Who, _: Who) -> Op {
+    Op::Reclaim
+}
+
+fn catch_up(_: Who, _: Who) -> Op {
+    Op::CatchUp
+}
+
 /// An opening whose steps would seldom come in this order by chance.
 fn opening(rng: &mut Rng) -> Vec<Cue> {
-    let a = rng.usize(..PEOPLE - 1);
-    let b = (a + rng.usize(1..PEOPLE)) % PEOPLE;
-    let [erase, hold, back_up, finish] =
-        [Op::Erase(a), Op::Hold(a), Op::BackUpKeys, Op::Finish].map(Cue::Start);
-    match rng.u8(..12) {
-        0 => [Op::Hold(b), Op::Read(a), Op::Erase(a), mention(a, b)].map(Cue::Start).into(),
-        1 => vec![Cue::BackUpData, hold, hold, Cue::Restore(Part::Data), erase, erase, erase],
-        2 => vec![erase, back_up, back_up, finish, finish, Cue::Restore(Part::Keys)],
+    use Cue::{BackUpData, Restore, Wait};
+    // Both have a record, and the newcomer has none.
+    let (a, newcomer) = (rng.usize(..PEOPLE - 1), PEOPLE - 1);
+    let (b, other) = ((a + rng.usize(1..PEOPLE)) % PEOPLE, (a + 1) % newcomer);
+    let [erase, hold, back_up, finish, join] =
+        [Op::Erase(a), Op::Hold(a), Op::BackUpKeys, Op::Finish, append(newcomer, a)]
+            .map(Cue::Start);
+    let in_turn = |cues: &[Cue]| Vec::from_iter(cues.iter().flat_map(|cue| [*cue, Wait]));
+    match rng.u8(..30) {
+        0..3 => [Op::Hold(b), Op::Read(a), Op::Erase(a), mention(a, b)].map(Cue::Start).into(),
+        3..5 => vec![BackUpData, hold, hold, Restore(Part::Data), erase, erase, erase],
+        5..7 => vec![BackUpData, erase, finish, Restore(Part::Data), hold, hold],
+        7..10 => vec![erase, back_up, back_up, finish, finish, Restore(Part::Keys)],
+        // A process that lives on has cached a key that the restore loses.
+        10 => in_turn(&[BackUpData, back_up, join, join, Restore(Part::Both), join, join]),
+        // Each note of a reclaiming makes the keys' history longer than the repaired one.
+        11 => {
+            let round = [Op::Erase(a), Op::Reclaim, Op::Allow(a), append(a, b)].map(Cue::Start);
+            let erase_other = Cue::Start(Op::Erase(other));
+            let restores = [back_up, Restore(Part::Data), erase_other, Restore(Part::Keys)];
+            in_turn(&[&[BackUpData], &round.repeat(rng.usize(1..=2))[..], &restores].concat())
+        }
         _ => Vec::new(),
     }
 }
 
-pub(crate) fn script(rng: &mut Rng) -> Vec<Cue> {
+pub(crate) fn script(rng: &mut Rng) -> (Setting, Vec<Cue>) {
     let theme = |rng: &mut Rng| THEMES[rng.usize(..THEMES.len())];
-    let (main, favourite, bias) = (theme(rng), rng.usize(..PEOPLE), rng.u8(..4));
+    let (setting, main) = match rng.u8(..16) {
+        0 => (Setting::Forwarded, COPYING),
+        1 => (Setting::Derived, COPYING),
+        2 => (Setting::Closing, CLOSING),
+        3 | 4 => (Setting::TwoRings, theme(rng)),
+        _ => (Setting::Plain, theme(rng)),
+    };
+    let (favourite, bias) = (rng.usize(..PEOPLE), rng.u8(..4));
     let (opening, mut cues) = (opening(rng), Vec::new());
-    for _ in opening.len()..OPS {
+    for _ in opening.iter().filter(|cue| **cue != Cue::Wait).count()..OPS {
         let theme = if rng.u8(..5) == 0 { theme(rng) } else { main };
         let who = if rng.u8(..4) < bias { favourite } else { rng.usize(..PEOPLE) };
         let other = (who + rng.usize(1..PEOPLE)) % PEOPLE;
@@ -201,5 +277,5 @@ pub(crate) fn script(rng: &mut Rng) -> Vec<Cue> {
         }
         start = end + 1;
     }
-    [opening, cues].concat()
+    (setting, opening.into_iter().chain(cues).filter(|cue| setting.allows(*cue)).collect())
 }

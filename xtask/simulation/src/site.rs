@@ -1,44 +1,82 @@
 //! The backends that the processes share, and the state that every history starts from.
 
+use crate::extras::{self, Extra};
 use crate::network::Line;
-use crate::script::{PEOPLE, Who};
+use crate::script::{PEOPLE, Setting, Who};
 use shredlog::testing::{ManualClock, MemoryKeys, MemoryStore};
-use shredlog::{Builder, CacheLimits, Error, Scope, ScopeId, Shredlog, Stream, Tenant};
-use shredlog_keyring::{Register, Roots, Slots};
+use shredlog::{Actor, Builder, CacheLimits, Error, Scope, ScopeId, Shredlog, Stream, Tenant};
+use shredlog_keyring::{KeyRing, Register, Roots, Slots};
 use shredlog_rings::{SlotRing, StoreRegister};
 use shredlog_store::Store;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) const TENANT: &str = "default";
+
+pub(crate) fn actor() -> Actor {
+    Actor::asserted("operator")
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Site {
     pub(crate) data: MemoryStore,
     pub(crate) keys: MemoryKeys,
+    pub(crate) extra: Extra,
     pub(crate) clock: Arc<ManualClock>,
 }
 
 impl Site {
     pub(crate) fn copy(&self) -> Self {
-        Self { data: self.data.copy(), keys: self.keys.copy(), clock: self.clock.clone() }
+        let (data, keys, extra) = (self.data.copy(), self.keys.copy(), self.extra.copy());
+        Self { data, keys, extra, clock: self.clock.clone() }
+    }
+
+    pub(crate) fn register(&self) -> Arc<dyn Register> {
+        Arc::new(StoreRegister::new(Arc::new(self.keys.register.clone())))
     }
 
     /// With no `line`, its calls arrive at once and never fail.
-    fn builder(&self, line: Option<&Line>) -> Builder {
-        let mut data: Arc<dyn Store> = Arc::new(self.data.clone());
-        let mut slots: Arc<dyn Slots> = Arc::new(self.keys.slots.clone());
-        let mut roots: Arc<dyn Roots> = Arc::new(self.keys.roots.clone());
-        let mut register: Arc<dyn Register> =
-            Arc::new(StoreRegister::new(Arc::new(self.keys.register.clone())));
-        if let Some(line) = line {
-            (data, register) = (line.to(data), line.to(register));
-            (slots, roots) = (line.to(slots), line.to(roots));
+    pub(crate) fn builder(&self, line: Option<&Line>) -> Builder {
+        macro_rules! reach {
+            ($part:literal, $interface:ty, $backend:expr) => {{
+                let backend: Arc<$interface> = $backend;
+                line.map_or(backend.clone(), |line| line.to($part, backend))
+            }};
         }
-        Shredlog::builder()
-            .store(data)
+        let slots = reach!("slots", dyn Slots, Arc::new(self.keys.slots.clone()));
+        let roots = reach!("roots", dyn Roots, Arc::new(self.keys.roots.clone()));
+        let register = reach!("register", dyn Register, self.register());
+        let builder = Shredlog::builder()
+            .store(reach!("data", dyn Store, Arc::new(self.data.clone())))
             .ring_and_register(Arc::new(SlotRing::with_roots(slots, roots)), register)
             .key_cache(CacheLimits { keys: 256, ..CacheLimits::default() })
-            .clock(self.clock.clone())
+            .copy_wait(Duration::ZERO)
+            .clock(self.clock.clone());
+        match self.extra.clone() {
+            Extra::Forwarded(store) => {
+                builder.attached_in(extras::NAME, reach!("forwarded", dyn Store, Arc::new(store)))
+            }
+            Extra::Ring(ring) => {
+                builder.also_ring(extras::NAME, reach!("service", dyn KeyRing, Arc::new(ring)))
+            }
+            Extra::None | Extra::Derived(_) => builder,
+        }
+    }
+
+    /// A copy that has what `setting` needs.
+    pub(crate) async fn equipped(&self, setting: Setting) -> Result<Self, Error> {
+        let extra = match setting {
+            Setting::Plain | Setting::Closing => Extra::None,
+            Setting::Forwarded => Extra::Forwarded(Default::default()),
+            Setting::Derived => Extra::Derived(Default::default()),
+            Setting::TwoRings => Extra::Ring(Default::default()),
+        };
+        let site = Self { extra, ..self.copy() };
+        let (_, tenant) = site.open(None).await?;
+        if setting == Setting::Forwarded {
+            tenant.copies().attach(extras::NAME, "/forwarded", actor()).await?;
+        }
+        Ok(site)
     }
 
     pub(crate) async fn open(&self, line: Option<&Line>) -> Result<(Shredlog, Tenant), Error> {

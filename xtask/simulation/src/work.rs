@@ -1,15 +1,18 @@
 //! Calling the library, and noting what it promised.
 
+use crate::extras::{self, Extra};
 use crate::facts::{Binding, Checked, Deed, Facts, Form, Invariant, Lives, Seal, Written};
 use crate::facts::{Violation, family, require};
+use crate::network::Line;
 use crate::reading::{VALUE_KEY, read};
 use crate::restore::KeyBackup;
-use crate::script::{Op, Part, Who};
-use crate::site::{Cast, Site};
-use shredlog::{Actor, Error, Expect, Marks, Receipt, Settled, Shredlog, Tenant, Waiting, testing};
+use crate::script::{Op, PEOPLE, Part, Who};
+use crate::site::{Cast, Site, TENANT, actor};
+use shredlog::{Error, Expect, Marks, Receipt, Settled, Shredlog, Tenant, Waiting, testing};
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
+use tokio::sync::OnceCell;
 
 const GRACE: &str = "1min";
 /// Past a grace period, and the third time also past the age of a cached key.
@@ -35,16 +38,17 @@ impl From<Violation> for Failure {
 
 pub(crate) type Done = Result<(), Failure>;
 
+/// A process's instance, which its first op opens.
+pub(crate) type Instance = Rc<OnceCell<(Shredlog, Tenant)>>;
+
 /// One op. Its number is the content of what it writes, and the reason of what it decides.
 pub(crate) struct Work {
     pub(crate) number: u64,
     pub(crate) site: Site,
     pub(crate) cast: Rc<Cast>,
     pub(crate) facts: Rc<RefCell<Facts>>,
-}
-
-fn actor() -> Actor {
-    Actor::asserted("operator")
+    pub(crate) line: Option<Line>,
+    pub(crate) instance: Instance,
 }
 
 impl Work {
@@ -52,11 +56,16 @@ impl Work {
         self.facts.borrow_mut()
     }
 
-    pub(crate) async fn perform(&self, op: Op, (log, tenant): &(Shredlog, Tenant)) -> Done {
+    pub(crate) async fn perform(&self, op: Op) -> Done {
+        if op == Op::EraseTenant {
+            return self.erase_tenant().await;
+        }
+        let (log, tenant) =
+            self.instance.get_or_try_init(|| self.site.open(self.line.as_ref())).await?;
         let (scope, reason) = (|who: Who| &self.cast.0[who].scope, &self.number.to_string());
-        // This process is open, so restored keys must have gone again, unless it asks for a repair.
+        // This process is open, so restored keys must have gone again.
         if let Some(recovery) = self.facts().recovery.as_mut().filter(|it| it.part != Part::Both) {
-            recovery.are_keys_back &= tenant.needs_reconciling();
+            recovery.are_keys_back = false;
         }
         match op {
             Op::Append { owner, party } => self.append(tenant, owner, party).await?,
@@ -110,6 +119,8 @@ impl Work {
             Op::BackUpKeys => self.back_up(testing::back_up_keys(log)).await?,
             Op::Rotate => self.back_up(testing::rotate_root(log)).await?,
             Op::Reconcile => self.reconcile(tenant).await?,
+            Op::CatchUp => self.catch_up(tenant).await?,
+            Op::EraseTenant => unreachable!("it opens no tenant"),
         }
         Ok(())
     }
@@ -161,6 +172,9 @@ impl Work {
             tenant.erasure([self.cast.0[who].scope.clone()], actor(), &number.to_string());
         let settled = erasure.unknown(true).run_or_defer(waiting).await?;
         self.keep_erased(&settled);
+        if waiting == Waiting::Never && !settled.deferred.is_empty() {
+            return Err(Invariant::Recovers.broken("an erasure succeeded with no receipt").into());
+        }
 
         let mut facts = self.facts();
         let deferred =
@@ -181,6 +195,30 @@ impl Work {
             let detail = format_args!("erasing {who} missed life {} of {missed}", lives[*missed]);
             Err(Invariant::ErasedStaysErased.broken(detail).into())
         })
+    }
+
+    /// It takes an instance of its own, since a tenant that is being erased does not open.
+    async fn erase_tenant(&self) -> Done {
+        self.facts().requests.extend((0..PEOPLE).map(|who| (self.number, who)));
+        let log = self.site.builder(self.line.as_ref()).open().await?;
+        log.erase_tenant(TENANT, actor(), &self.number.to_string()).await?;
+        self.facts().lose_tenant();
+        Ok(())
+    }
+
+    async fn catch_up(&self, tenant: &Tenant) -> Result<(), Error> {
+        match &self.site.extra {
+            Extra::Forwarded(_) => {
+                _ = tenant.copies().forward(extras::NAME).await?.catch_up().await?
+            }
+            Extra::Derived(index) => {
+                let _turn = index.turn.lock().await;
+                let mut follower = tenant.copies().follow(extras::NAME, actor()).await?;
+                follower.catch_up(&mut index.clone()).await?;
+            }
+            Extra::None | Extra::Ring(_) => {}
+        }
+        Ok(())
     }
 
     fn keep_erased(&self, settled: &Settled) {
@@ -207,7 +245,7 @@ impl Work {
     }
 
     /// What the manual says to do after a restore. Restored keys only need to be opened, unless
-    /// they were backed up while restored data waited for its repair.
+    /// they come from a history that a restore of the data has replaced.
     async fn reconcile(&self, tenant: &Tenant) -> Done {
         let part = self.facts().recovery.map(|recovery| recovery.part);
         let receipts = match part {
@@ -215,7 +253,11 @@ impl Work {
             _ => Vec::new(),
         };
         if tenant.needs_reconciling() || !matches!(part, Some(Part::Keys | Part::Ring)) {
-            self.keep(tenant.reconcile(&receipts).await?.receipts);
+            let repaired = tenant.reconcile(&receipts).await;
+            if matches!(repaired, Err(Error::Incomplete(_))) {
+                self.catch_up(tenant).await?;
+            }
+            self.keep(repaired?.receipts);
         }
         self.facts().recovery = None;
         Ok(())

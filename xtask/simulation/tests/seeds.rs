@@ -4,13 +4,13 @@ use shredlog_simulation::{Simulation, sabotage};
 use std::collections::BTreeSet;
 
 /// Every sort of op, restore and fault, and the calls themselves.
-const SORTS: usize = 19 + 4 + 5 + 1;
+const SORTS: usize = 21 + 4 + 5 + 1;
 
-/// FEN-4, HLD-3, HLD-5, KEY-1, KEY-9, ERA-4, ERA-7, RST-2, RST-3 and RST-4.
+/// FEN-4, HLD-3, HLD-5, KEY-1, KEY-9, ERA-3, ERA-4, ERA-7, ERA-10, OUT-1, RST-2, RST-3 and RST-4.
 #[test]
 fn no_history_breaks_a_promise() {
     let (simulation, mut seen) = (Simulation::new().unwrap(), BTreeSet::new());
-    for seed in 0..200 {
+    for seed in 0..400 {
         let run = simulation.run(seed, false);
         assert_eq!(run.violation, None, "cargo xtask simulate --seed {seed}");
         seen.extend(run.counts.into_keys());
