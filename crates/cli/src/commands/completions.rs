@@ -19,7 +19,9 @@ impl Completions {
         // The generator panics if it cannot write, as to a closed pipe.
         let (mut script, mut out) = (Vec::new(), Output::new(false));
         clap_complete::generate(self.shell, &mut Arguments::command(), "shredlog", &mut script);
-        out.line(script.trim_ascii_end())?;
+        // After `*::`, zsh offers no flags once an argument is given, as in `erase SCOPE --`.
+        let script = String::from_utf8_lossy(&script).replace("\n'*::", "\n'*:");
+        out.line(script.trim_end().as_bytes())?;
         out.flush()
     }
 }
