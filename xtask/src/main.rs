@@ -20,11 +20,11 @@ Usage: cargo xtask TASK
 
   demo [FILE --scope-from PATH]   Import, back up and erase with the real command, step by step
   bench [ROW...] [--json]         Run shredlog and its peers on the same work
+  survey [STORY...] [--on STORE]  Time every feature through the library, the command and HTTP
   test                            Run every test, with throwaway servers
   conformance [BACKEND] [--json]  Run the conformance kit on every adapter, and print a matrix
   openapi                         Test a running service against its OpenAPI document, with schemathesis
   scale-out [SECONDS]             Load three instances on two databases, while killing and erasing
-  bench-http                      Measure appends over HTTP beside the library's, with 64 writers each
   simulate [--seeds N|--seed S]   Run the library over backends that fail, or replay one seed
   simulate --sabotage             Put bugs in on purpose, and require the simulation to find each
   layers                          Check that crates depend only downward
@@ -49,7 +49,8 @@ fn run(args: &[&str]) -> Result<()> {
         ["bench", args @ ..] => bench::run(args),
         ["test"] => test::run(),
         ["conformance", args @ ..] => conformance::run(args),
-        ["openapi" | "scale-out" | "bench-http", ..] => service::run(args),
+        ["openapi" | "scale-out", ..] => service::run(args),
+        ["survey", args @ ..] => bench::survey(args),
         ["simulate", args @ ..] => simulate::run(args),
         ["layers"] => layers::run(),
         ["clauses"] => clauses::run(),

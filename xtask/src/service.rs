@@ -1,4 +1,4 @@
-//! `cargo xtask openapi`, `scale-out` and `bench-http`. The package in `xtask/service` does the work.
+//! `cargo xtask openapi` and `scale-out`. The package in `xtask/service` does the work.
 
 use crate::cargo::{self, Workspace, cargo};
 use anyhow::Result;
@@ -7,10 +7,7 @@ use std::process::Command;
 const CHECKS: &str = "shredlog-service-checks";
 
 pub(crate) fn run(args: &[&str]) -> Result<()> {
-    let is_measured = args.first() == Some(&"bench-http");
-    let mut build = cargo(&["build", "--package=shredlog-cli", "--package", CHECKS]);
-    cargo::run(build.args(is_measured.then_some("--release")))?;
-    let target = Workspace::at(cargo::root())?.target_directory;
-    let programs = target.join(if is_measured { "release" } else { "debug" });
+    cargo::run(&mut cargo(&["build", "--package=shredlog-cli", "--package", CHECKS]))?;
+    let programs = Workspace::at(cargo::root())?.target_directory.join("debug");
     cargo::run(Command::new(programs.join(CHECKS)).args(args))
 }

@@ -6,12 +6,14 @@ mod pgbouncer;
 mod postgres;
 mod process;
 mod program;
+mod site;
 mod vault;
 
 pub use minio::Minio;
 pub use pgbouncer::PgBouncer;
 pub use postgres::{Postgres, PostgresOptions};
 pub use program::Program;
+pub use site::{Instance, Site};
 pub use vault::Vault;
 
 use anyhow::{Context, Result, anyhow};

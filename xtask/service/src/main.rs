@@ -1,11 +1,9 @@
 //! Checks of `shredlog serve`, which must be built beside this program. Every server is a throwaway
 //! one on loopback.
 
-mod bench;
 mod load;
 mod openapi;
 mod scale_out;
-mod site;
 
 use anyhow::{Context, Result, bail};
 
@@ -15,7 +13,6 @@ fn main() -> Result<()> {
         ["openapi"] => openapi::run(),
         ["scale-out"] => scale_out::run(20),
         ["scale-out", seconds] => scale_out::run(seconds.parse().context("give whole seconds")?),
-        ["bench-http"] => bench::run(),
-        _ => bail!("give openapi, scale-out [SECONDS] or bench-http"),
+        _ => bail!("give openapi or scale-out [SECONDS]"),
     }
 }

@@ -1,8 +1,8 @@
 //! schemathesis makes requests from the OpenAPI document, and checks each answer against it.
 
-use crate::site::Site;
 use anyhow::{Context, Result, ensure};
 use shredlog::access::{Grant, Grants};
+use shredlog_test_servers::Site;
 use std::path::PathBuf;
 use std::process::Command;
 

@@ -2,8 +2,8 @@
 //! are killed, both databases crash, and people are erased.
 
 use crate::load::{Load, TENANTS};
-use crate::site::{Instance, Site};
 use anyhow::{Result, ensure};
+use shredlog_test_servers::{Instance, Site};
 use shredlog_test_servers::{Minio, Postgres, Vault};
 use std::thread;
 use std::time::{Duration, Instant};

@@ -9,20 +9,25 @@ use tempfile::TempDir;
 
 const LOG: &str = "serve.log";
 
-pub(crate) struct Site {
+/// A folder for `shredlog`, which must be built beside the running program.
+#[derive(Debug)]
+pub struct Site {
     folder: TempDir,
     program: PathBuf,
     variables: Vec<(String, String)>,
 }
 
 /// A running `shredlog serve`. Dropping it kills it, with no chance to finish anything.
-pub(crate) struct Instance {
+#[derive(Debug)]
+pub struct Instance {
     process: Child,
-    pub(crate) url: String,
+    /// Where it listens.
+    pub url: String,
 }
 
 impl Site {
-    pub(crate) fn new(config: &str, variables: Vec<(String, String)>) -> Result<Self> {
+    /// With this configuration file, and no other variables than these.
+    pub fn new(config: &str, variables: Vec<(String, String)>) -> Result<Self> {
         let (folder, program) =
             (TempDir::new()?, std::env::current_exe()?.with_file_name("shredlog"));
         std::fs::write(folder.path().join("shredlog.toml"), config)?;
@@ -30,16 +35,18 @@ impl Site {
     }
 
     /// With data and keys in folders, and the tenant `default`.
-    pub(crate) fn embedded() -> Result<Self> {
+    pub fn embedded() -> Result<Self> {
         let site = Self::new("data = 'data'\nkeys = 'keys'", Vec::new())?;
         site.run("init").map(|_| site)
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    /// The folder.
+    pub fn path(&self) -> &Path {
         self.folder.path()
     }
 
-    fn command(&self, args: &str) -> Command {
+    /// The command with these arguments, which are split at spaces.
+    pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.args(args.split(' ')).current_dir(self.path());
         command.env_clear().envs(self.variables.clone());
@@ -47,13 +54,14 @@ impl Site {
     }
 
     /// What the command printed.
-    pub(crate) fn run(&self, args: &str) -> Result<String> {
+    pub fn run(&self, args: &str) -> Result<String> {
         let output = self.command(args).output().context("cannot run shredlog")?;
         ensure!(output.status.success(), "{args}: {}", String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?.trim().to_owned())
     }
 
-    pub(crate) fn serve(&self) -> Result<Instance> {
+    /// Starts an instance on a free port of loopback.
+    pub fn serve(&self) -> Result<Instance> {
         let log = File::options().create(true).append(true).open(self.path().join(LOG))?;
         let mut serve = self.command("serve --listen 127.0.0.1:0");
         let process = serve.stdout(Stdio::piped()).stderr(log).spawn()?;
@@ -66,16 +74,15 @@ impl Site {
     }
 
     /// What its instances have logged.
-    pub(crate) fn log(&self) -> String {
+    pub fn log(&self) -> String {
         std::fs::read_to_string(self.path().join(LOG)).unwrap_or_default()
     }
 }
 
 impl Instance {
-    /// Its peak resident memory, where the system tells.
-    pub(crate) fn peak_memory(&self) -> Option<String> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).ok()?;
-        status.lines().find_map(|line| Some(line.strip_prefix("VmHWM:")?.trim().to_owned()))
+    /// The id of its process.
+    pub fn id(&self) -> u32 {
+        self.process.id()
     }
 }
 
