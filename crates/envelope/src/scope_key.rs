@@ -3,6 +3,7 @@ use crate::naming::Mac;
 use crate::secret::{SecretKey, decrypt, encrypt_onto};
 use serde::{Deserialize, Serialize};
 use shredlog_tenancy::{Revision, ScopeId, TenantId};
+use smallvec::SmallVec;
 use std::fmt;
 use xaes_256_gcm::Xaes256Gcm;
 
@@ -148,10 +149,10 @@ impl Cipher<'_> {
             .ok_or(EnvelopeError::NotAuthentic)
     }
 
-    fn associated_data(&self, header: &[u8], place: Place<'_>) -> Vec<u8> {
+    fn associated_data(&self, header: &[u8], place: Place<'_>) -> SmallVec<[u8; 384]> {
         let parts = [header, self.key.tenant.as_bytes(), place.domain.as_bytes()];
         let address_len = place.address.len() + place.detail.len();
-        let mut data = Vec::with_capacity(header.len() + address_len + 64);
+        let mut data = SmallVec::new();
         for part in parts {
             data.extend_from_slice(&length_prefix(part.len()));
             data.extend_from_slice(part);

@@ -1,3 +1,4 @@
+use compact_str::format_compact;
 use std::fmt;
 use std::sync::Arc;
 use unicase::UniCase;
@@ -39,7 +40,7 @@ impl Name {
 
     /// Normalises the text of `name`, so that `42` and `"42"` are one name.
     pub fn new(name: impl fmt::Display) -> Result<Self, InvalidName> {
-        normalise("name", &name.to_string(), Self::MAX_LEN).map(Self)
+        normalise("name", &format_compact!("{name}"), Self::MAX_LEN).map(Self)
     }
 
     /// The text, which may identify a person.
@@ -68,19 +69,16 @@ pub fn fold_case(text: &str) -> String {
         .collect()
 }
 
-pub(crate) fn normalise(
+pub(crate) fn normalise<T: for<'a> From<&'a str>>(
     what: &'static str,
     text: &str,
     limit: usize,
-) -> Result<Arc<str>, InvalidName> {
+) -> Result<T, InvalidName> {
     let text = text.trim();
-    let text: Arc<str> = match text.is_ascii() {
-        true => text.into(),
-        false => text.nfc().collect::<String>().into(),
-    };
+    let text = if text.is_ascii() { text } else { &text.nfc().collect::<String>() };
     match text.len() {
         0 => Err(InvalidName::Empty(what)),
         len if len > limit => Err(InvalidName::TooLong { what, limit }),
-        _ => Ok(text),
+        _ => Ok(text.into()),
     }
 }

@@ -1,14 +1,15 @@
 use crate::name::{InvalidName, Name, normalise};
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 /// What sort of thing a scope is, such as `subject` or `case`. Kinds are stored in the clear, and
 /// in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Kind(Arc<str>);
+#[serde(try_from = "CompactString")]
+// Inline, since every write and read decodes one.
+pub struct Kind(CompactString);
 
 impl Kind {
     /// The longest kind, in bytes.
@@ -16,7 +17,8 @@ impl Kind {
 
     /// Accepts an ASCII letter followed by letters, digits, `-` and `_`.
     pub fn new(kind: &str) -> Result<Self, InvalidName> {
-        let kind = normalise("scope's kind", &kind.to_ascii_lowercase(), Self::MAX_LEN)?;
+        let mut kind: CompactString = normalise("scope's kind", kind, Self::MAX_LEN)?;
+        kind.make_ascii_lowercase();
         let valid = kind.starts_with(|c: char| c.is_ascii_lowercase())
             && kind.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
         if valid { Ok(Self(kind)) } else { Err(InvalidName::KindCharacter) }
@@ -41,17 +43,17 @@ impl FromStr for Kind {
     }
 }
 
-impl TryFrom<String> for Kind {
+impl TryFrom<CompactString> for Kind {
     type Error = InvalidName;
 
-    fn try_from(kind: String) -> Result<Self, InvalidName> {
+    fn try_from(kind: CompactString) -> Result<Self, InvalidName> {
         Self::new(&kind)
     }
 }
 
 impl From<Kind> for String {
     fn from(kind: Kind) -> Self {
-        kind.as_str().to_owned()
+        kind.0.into()
     }
 }
 
