@@ -4,8 +4,8 @@ use crate::cut::{END_OF_VALUE, VERSION};
 use crate::{Cut, Error};
 use serde::ser::{Serialize, Serializer};
 use shredlog_tenancy::Timestamp;
+use std::fmt;
 use std::ops::Range;
-use std::{fmt, vec};
 
 /// What became of one envelope.
 pub enum Opened {
@@ -122,12 +122,10 @@ fn read<E: From<Error>>(
     };
     let (envelopes_left, holes_left) = (Cut::MAX_ENVELOPES, Cut::MAX_FIELDS);
     let mut reader = Reader { open, position: [[0; 2]; _], depth: 0, envelopes_left, holes_left };
-    let (capacity, mut layer) = (layer.len(), layer);
+    let (mut payload, mut layer) = (Spliced::default(), layer);
+    payload.bytes.reserve(layer.len());
     let mut fillings = reader.fillings(&mut layer)?;
-    let payload = match is_shown {
-        true => reader.value(&mut layer, &mut fillings, capacity)?,
-        false => reader.withheld_value(&mut layer, &mut fillings)?,
-    };
+    reader.value(&mut layer, &mut fillings, is_shown, &mut payload)?;
     if layer.is_empty() && are_used(&fillings) {
         Ok(payload)
     } else {
@@ -148,24 +146,30 @@ struct Reader<'a, 'b, E> {
 
 /// What fills the holes that name one envelope.
 enum Filling {
-    Values(vec::IntoIter<Spliced>),
+    /// Its values, of which those before `next` have filled their holes.
+    Values {
+        plaintext: Vec<u8>,
+        next: usize,
+        inner: Vec<Filling>,
+        is_shown: bool,
+    },
     Placeholder(Spliced),
 }
 
 fn are_used(fillings: &[Filling]) -> bool {
-    !fillings.iter().any(|it| matches!(it, Filling::Values(rest) if rest.len() > 0))
+    fillings.iter().all(|filling| match filling {
+        Filling::Values { plaintext, next, inner, .. } => {
+            *next == plaintext.len() && are_used(inner)
+        }
+        Filling::Placeholder(_) => true,
+    })
 }
 
 impl<E: From<Error>> Reader<'_, '_, E> {
-    fn values(&mut self, mut layer: &[u8], is_shown: bool) -> Result<Vec<Spliced>, E> {
-        let (mut fillings, mut values) = (self.fillings(&mut layer)?, Vec::with_capacity(1));
-        while !layer.is_empty() {
-            values.push(match is_shown {
-                true => self.value(&mut layer, &mut fillings, 0)?,
-                false => self.withheld_value(&mut layer, &mut fillings)?,
-            });
-        }
-        if are_used(&fillings) { Ok(values) } else { Err(Error::UnreadableLayout)? }
+    fn values(&mut self, plaintext: Vec<u8>, is_shown: bool) -> Result<Filling, E> {
+        let mut layer = &plaintext[..];
+        let inner = self.fillings(&mut layer)?;
+        Ok(Filling::Values { next: plaintext.len() - layer.len(), plaintext, inner, is_shown })
     }
 
     /// Opens the envelopes at the start of a layer.
@@ -179,10 +183,8 @@ impl<E: From<Error>> Reader<'_, '_, E> {
             self.depth += 1;
             let position = self.position[..self.depth].as_flattened();
             fillings.push(match (self.open)(position, take_bytes(layer)?)? {
-                Opened::Plain(inner) => Filling::Values(self.values(&inner, true)?.into_iter()),
-                Opened::Withheld(Some(inner)) => {
-                    Filling::Values(self.values(&inner, false)?.into_iter())
-                }
+                Opened::Plain(inner) => self.values(inner, true)?,
+                Opened::Withheld(Some(inner)) => self.values(inner, false)?,
                 Opened::Withheld(None) => Filling::Placeholder(Spliced::withheld(Vec::new())),
                 Opened::Erased(tombstone) => Filling::Placeholder(Spliced::placeholder(tombstone)),
             });
@@ -191,51 +193,48 @@ impl<E: From<Error>> Reader<'_, '_, E> {
         Ok(fillings)
     }
 
+    /// Appends the next value of `layer` to `out`.
     fn value(
         &mut self,
         layer: &mut &[u8],
         fillings: &mut [Filling],
-        capacity: usize,
-    ) -> Result<Spliced, Error> {
-        let mut value = Spliced { bytes: Vec::with_capacity(capacity), erased: Vec::new() };
-        loop {
-            value.bytes.extend_from_slice(take_bytes(layer)?);
-            let Some(inner) = self.hole(layer, fillings)? else { return Ok(value) };
-            value.append(inner);
-        }
-    }
-
-    fn withheld_value(
-        &mut self,
-        layer: &mut &[u8],
-        fillings: &mut [Filling],
-    ) -> Result<Spliced, Error> {
+        is_shown: bool,
+        out: &mut Spliced,
+    ) -> Result<(), Error> {
         let mut shown = Vec::new();
         loop {
-            take_bytes(layer)?;
-            let Some(inner) = self.hole(layer, fillings)? else {
-                return Ok(Spliced::withheld(shown));
+            let run = take_bytes(layer)?;
+            out.bytes.extend_from_slice(if is_shown { run } else { &[] });
+            let filling = match take_u16(layer)? {
+                END_OF_VALUE => break,
+                number => {
+                    fillings.get_mut(usize::from(number) - 1).ok_or(Error::UnreadableLayout)?
+                }
             };
-            shown.extend(Some(inner).filter(|inner| inner.bytes != WITHHELD));
+            self.fill(
+                filling,
+                if is_shown { &mut *out } else { shown.push_mut(Spliced::default()) },
+            )?;
+            shown.pop_if(|inner| inner.bytes == WITHHELD);
         }
+        if !is_shown {
+            out.append(Spliced::withheld(shown));
+        }
+        Ok(())
     }
 
-    /// What belongs after a run, or `None` at the end of the value.
-    fn hole(
-        &mut self,
-        layer: &mut &[u8],
-        fillings: &mut [Filling],
-    ) -> Result<Option<Spliced>, Error> {
-        let filling = match take_u16(layer)? {
-            END_OF_VALUE => return Ok(None),
-            number => fillings.get_mut(usize::from(number) - 1),
-        };
+    /// Appends what belongs in the next hole that names `filling`.
+    fn fill(&mut self, filling: &mut Filling, out: &mut Spliced) -> Result<(), Error> {
         spend(&mut self.holes_left, 1)?;
-        let inner = filling.and_then(|filling| match filling {
-            Filling::Values(values) => values.next(),
-            Filling::Placeholder(placeholder) => Some(placeholder.clone()),
-        });
-        inner.map(Some).ok_or(Error::UnreadableLayout)
+        match filling {
+            Filling::Placeholder(placeholder) => out.append(placeholder.clone()),
+            Filling::Values { plaintext, next, inner, is_shown } => {
+                let mut rest = &plaintext[*next..];
+                self.value(&mut rest, inner, *is_shown, out)?;
+                *next = plaintext.len() - rest.len();
+            }
+        }
+        Ok(())
     }
 }
 
