@@ -3,6 +3,7 @@ use crate::file::{Access, DatabaseFile};
 use redb::{ReadableTable, WriteTransaction};
 use shredlog_store::{BackendError, Batch, Outcome};
 use std::ops::Bound;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) fn commit(
     file: &DatabaseFile,
@@ -15,6 +16,7 @@ pub(crate) fn commit(
         apply(&transaction, &Tables::of(tenant), batch).map_err(|error| file.fail(error))?;
     match outcome {
         Outcome::Applied { first_position } if !batch.is_read_only() => {
+            file.read_len.store(0, Relaxed);
             let committed = match file.access() {
                 Access::Shared => transaction.commit().map_err(Into::into),
                 Access::Exclusive => {

@@ -11,11 +11,14 @@ use std::fmt;
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// redb's own page cache. The operating system's cache stands behind it.
 const CACHE_LEN: usize = 32 << 20;
+/// Reading this much with no commit between shows that writing has paused.
+const LONG_READ_LEN: usize = 4 << 20;
 /// How long to wait for a process that is just closing the file.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -47,6 +50,8 @@ pub(crate) struct DatabaseFile {
     handle: Mutex<Option<Handle>>,
     /// Held while the file is being opened, which can take long.
     opening: Mutex<()>,
+    /// The bytes of the feed that were read since the last commit.
+    pub(crate) read_len: AtomicUsize,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -62,7 +67,8 @@ impl DatabaseFile {
     ) -> Result<Arc<Self>, BackendError> {
         // The file is opened again later, perhaps after the working directory has changed.
         let path = std::path::absolute(&path).unwrap_or(path);
-        let file = Arc::new(Self { path, access, disk, handle: None.into(), opening: ().into() });
+        let (handle, opening, read_len) = Default::default();
+        let file = Arc::new(Self { path, access, disk, handle, opening, read_len });
         file.off_thread(move |file| {
             if create && file.path.metadata().map_or(true, |existing| existing.len() == 0) {
                 file.create().map_err(|error| file.fail(error))?;
@@ -108,6 +114,19 @@ impl DatabaseFile {
             Handle::Writable(writer) => writer.database.begin_read(),
         };
         transaction.map_err(|error| self.fail(error))
+    }
+
+    /// While redb holds a commit in memory, each miss of its cache first searches all its buffers for
+    /// room. So once reading takes over, it is made to write them out.
+    pub(crate) async fn note_read(self: &Arc<Self>, len: usize) {
+        let before = self.read_len.fetch_add(len, Relaxed);
+        if self.access == Access::Exclusive && (before..before + len).contains(&LONG_READ_LEN) {
+            let restart = |file: &Self| {
+                RedoLog::restart(&file.writable()?.database).map_err(|error| file.fail(error))
+            };
+            // The read is done, and the log still has every commit.
+            _ = self.off_thread(restart).await;
+        }
     }
 
     pub(crate) fn writable(&self) -> Result<Arc<Writer>, BackendError> {

@@ -54,6 +54,10 @@ pub(crate) fn is_pending(database: &impl ReadableDatabase) -> Result<bool, Error
     }
 }
 
+fn new_log() -> io::Result<(u64, u64)> {
+    Ok((getrandom::u64().map_err(io::Error::other)?, 0))
+}
+
 impl RedoLog {
     pub(crate) fn beside(database: &Path, disk: Arc<dyn Disk>) -> Self {
         Self { path: database.with_added_extension("redo"), disk, file: OnceLock::new() }
@@ -76,7 +80,7 @@ impl RedoLog {
             Some((epoch, offset, frame)) => {
                 table.insert((), (*epoch, offset + frame.len() as u64))?
             }
-            None => table.insert((), (getrandom::u64().map_err(io::Error::other)?, 0))?,
+            None => table.insert((), new_log()?)?,
         };
         drop(table);
         if let Some((_, offset, frame)) = frame {
@@ -85,6 +89,17 @@ impl RedoLog {
             file.sync_data()?;
         }
         Ok(transaction.commit()?)
+    }
+
+    /// Makes everything in the log durable in redb, and starts the log again.
+    pub(crate) fn restart(database: &Database) -> Result<(), Error> {
+        let transaction = database.begin_write()?;
+        let before =
+            transaction.open_table(NEXT_FRAME)?.insert((), new_log()?)?.map(|it| it.value());
+        match before {
+            Some((_, 1..)) => Ok(transaction.commit()?),
+            _ => Ok(transaction.abort()?),
+        }
     }
 
     /// Makes everything in the log durable in redb, and removes the log.

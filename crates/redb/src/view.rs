@@ -104,7 +104,9 @@ impl View for RedbView {
             let entries = entries.iter().map(|(position, value)| (position.value(), value.value()));
             Ok(FeedEntry::copy_all(&entries.collect::<Vec<_>>()))
         });
-        Ok(entries.await?.unwrap_or_default())
+        let entries = entries.await?.unwrap_or_default();
+        self.file.note_read(entries.iter().map(|entry| entry.value.len()).sum()).await;
+        Ok(entries)
     }
 
     async fn feed_len(&self) -> Result<u64, BackendError> {

@@ -1,7 +1,9 @@
 //! JRN-1 for a store that is open exclusively. A copy of its open files is what a crash leaves.
 
 use shredlog_redb::{Access, RedbStore};
-use shredlog_store::{BackendError, BackendErrorKind, Batch, Bytes, Change, Key, Store, Write};
+use shredlog_store::{
+    BackendError, BackendErrorKind, Batch, Bytes, Change, Direction, Key, Limit, Store, Write,
+};
 use shredlog_tenancy::TenantName;
 use tempfile::TempDir;
 
@@ -119,4 +121,23 @@ async fn another_stores_log_is_not_replayed() {
     let [own, other] = [crashed_after_four_commits().await, crashed_after_four_commits().await];
     std::fs::copy(other.path().join(LOG), own.path().join(LOG)).unwrap();
     assert_eq!(commits(&own, Access::Shared).await, Ok(1));
+}
+
+#[tokio::test]
+async fn jrn_1_a_long_read_moves_the_log_into_redb_and_later_commits_are_logged_again() {
+    let folder = TempDir::new().unwrap();
+    let store = open(&folder, Access::Exclusive).await.unwrap();
+    for number in 1..=3 {
+        push(&store, number, 1 << 20).await;
+    }
+    for _ in 0..5 {
+        let (view, first) = (store.latest(&tenant()), 1..2);
+        view.feed(&[first], Direction::Forward, Limit::PAGE).await.unwrap();
+    }
+    let without_log = crash(&folder);
+    std::fs::write(without_log.path().join(LOG), "").unwrap();
+    assert_eq!(commits(&without_log, Access::Shared).await, Ok(3));
+
+    push(&store, 4, 10).await;
+    assert_eq!(commits(&crash(&folder), Access::Shared).await, Ok(4));
 }
