@@ -113,7 +113,8 @@ pub(crate) struct Leaves {
 
 impl Leaves {
     pub(crate) fn new(view: &Arc<dyn View>, skipped: u64, end: u64) -> Self {
-        let cursor = FeedCursor::new(view.clone()).without_hash_checks().from(skipped + 1);
+        let cursor = FeedCursor::new(view.clone()).without_hash_checks().reading_ahead();
+        let cursor = cursor.from(skipped + 1);
         Self { cursor, left: end - skipped }
     }
 

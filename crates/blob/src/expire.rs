@@ -38,7 +38,7 @@ impl Blobs {
         why.check_hides(scope)?;
         for _ in 0..Scopes::MAX_ATTEMPTS {
             let (check, owner) = (self.scopes.hold_check().await?, self.locate(scope).await?);
-            self.scopes.check_hides_names(&why, owner.id).await?;
+            self.scopes.check_hides_names(&why, &owner).await?;
             let slot = Slot::new(owner.id, address);
             if self.scopes.view().get(&slot.keys()).await? == [None, None] {
                 return Err(missing());

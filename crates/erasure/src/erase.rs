@@ -6,7 +6,7 @@ use crate::{CaseVariants, Receipt, Standing, Target, finish};
 use foldhash::HashMap;
 use shredlog_retention::Policy;
 use shredlog_scopes::{Act, Actor, Decisions, Error, LedgerEntry, Owing, Reason, Scopes};
-use shredlog_tenancy::{Period, Scope, ScopeId, Timestamp};
+use shredlog_tenancy::{Period, Revision, Scope, ScopeId, Timestamp};
 
 /// A request to erase some scopes, and all that is declared erased with them.
 #[derive(Clone, Debug)]
@@ -207,9 +207,9 @@ impl Erase {
         for root in roots.iter().filter(|it| it.standing == Standing::Live && it.more() > 0) {
             self.defer(root, self.scopes.now(), &mut requests).await?;
         }
-        let Some(seqs) = self.scopes.decide(requests).await? else { return Ok(true) };
+        let Some(entries) = self.scopes.decide(requests).await? else { return Ok(true) };
         let shed = async {
-            self.scopes.enforce(&self.scopes.ledger_entries(&seqs).await?).await?;
+            self.scopes.enforce(&entries).await?;
             for more in roots.iter().filter_map(|root| root.overflow.as_ref()) {
                 for deepest in more.rchunks(Scopes::DECISIONS_PER_STEP) {
                     has_changed = true;
@@ -233,8 +233,9 @@ impl Erase {
         let (why, now) = (self.reason()?, self.scopes.now());
         let (mut decisions, mut decided) = (Decisions::default(), Decided::default());
         let grace = if let Waiting::Grace(grace) = waiting { Some(grace.after(now)) } else { None };
+        let mut earlier = self.earlier_entries(targets).await?;
         for target in targets {
-            if let Some(entry) = self.earlier_entry(target).await? {
+            if let Some(entry) = earlier.remove(&(target.id, target.revision())) {
                 decided.erasures.push(entry);
             } else if let (Ok(clearance), None) = (&target.clearance, grace) {
                 decisions.erase(&self.scopes, clearance.clone(), target.kind.clone(), &why);
@@ -249,11 +250,11 @@ impl Erase {
                 .await?;
             }
         }
-        let seqs = self.scopes.decide(decisions).await;
-        let seqs =
-            seqs.map_err(|it| if it.may_have_landed() { in_doubt(targets, &it) } else { it })?;
-        let Some(seqs) = seqs else { return Ok(None) };
-        for entry in self.scopes.ledger_entries(&seqs).await.map_err(|it| in_doubt(targets, &it))? {
+        let entries = self.scopes.decide(decisions).await;
+        let entries =
+            entries.map_err(|it| if it.may_have_landed() { in_doubt(targets, &it) } else { it })?;
+        let Some(entries) = entries else { return Ok(None) };
+        for entry in entries {
             match entry.decision().act {
                 Act::Erase => decided.erasures.push(entry),
                 _ => decided.deferrals.push(entry),
@@ -292,16 +293,16 @@ impl Erase {
         decisions.add(decision, target.scope.state.clone())
     }
 
-    /// The signed decision behind a row that says "erased". The row alone is not believed.
-    async fn earlier_entry(&self, target: &Target) -> Result<Option<LedgerEntry>, Error> {
-        let state = target.scope.state.as_ref().filter(|_| target.standing == Standing::Erased);
-        let Some(state) = state else { return Ok(None) };
-        let entries = self.scopes.ledger(state.erased_by).await?.page_len(1).next_page().await?;
-        Ok(entries.into_iter().find(|entry| {
-            let decision = entry.decision();
-            (&decision.act, decision.scope, decision.revision)
-                == (&Act::Erase, target.id, target.revision())
-        }))
+    /// The signed decisions behind the rows that say "erased". A row alone is not believed.
+    async fn earlier_entries(
+        &self,
+        targets: &[Target],
+    ) -> Result<HashMap<(ScopeId, Revision), LedgerEntry>, Error> {
+        let erased = targets.iter().filter(|target| target.standing == Standing::Erased);
+        let seqs = erased.filter_map(|target| Some(target.scope.state.as_ref()?.erased_by));
+        let entries = self.scopes.ledger_entries_if_any(seqs).await?.into_iter();
+        let erasures = entries.filter(|entry| entry.decision().act == Act::Erase);
+        Ok(erasures.map(|it| ((it.decision().scope, it.decision().revision), it)).collect())
     }
 }
 

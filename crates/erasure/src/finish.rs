@@ -90,14 +90,14 @@ where
 async fn finish_some(scopes: &Scopes, entries: &[LedgerEntry]) -> Result<Vec<End>, Error> {
     let Enforced { destructions, stores, .. } = scopes.enforce(entries).await?;
     let destroyed = entries.iter().zip(&destructions).filter(|(_, it)| it.is_complete());
-    scopes.catch_up(&Vec::from_iter(destroyed.map(|(entry, _)| entry.clone()))).await?;
+    scopes.catch_up_in_turn(&Vec::from_iter(destroyed.map(|(entry, _)| entry.clone()))).await?;
     let copies = Copies { all: scopes.wait_for_copies(entries).await?, stores };
     let erased =
         scopes.located(&Vec::from_iter(entries.iter().map(|it| it.decision().scope))).await?;
     let (disclosures, left) =
         (scopes.disclosures(&erased).await?, left_behind(scopes, &erased).await?);
 
-    let (mut finished, mut receipts, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut finished, mut attested, mut ends) = (Vec::new(), Vec::new(), Vec::new());
     for (((entry, destruction), scope), disclosures) in
         entries.iter().zip(destructions).zip(erased).zip(disclosures)
     {
@@ -111,12 +111,12 @@ async fn finish_some(scopes: &Scopes, entries: &[LedgerEntry]) -> Result<Vec<End
                 Attestation::new(scopes, entry, destruction, scope.state.as_ref());
             attestation.remains.extend(left.get(&scope.id).cloned());
             let copies = copies.all.iter().filter(|copy| copy.predates(entry));
-            receipts.push(scopes.sign(attestation.with_copies(copies, disclosures)));
+            attested.push(attestation.with_copies(copies, disclosures));
             finished.push(entry.clone());
         }
         ends.push(Some(owing).filter(|owing| !owing.is_empty()));
     }
-    let mut kept = keep(scopes, &finished, receipts).await?.into_iter();
+    let mut kept = keep(scopes, &finished, scopes.sign_each(attested)).await?.into_iter();
     let end = |owing: Option<_>| owing.map_or_else(|| Ok(kept.next().expect("one for each")), Err);
     Ok(ends.into_iter().map(end).collect())
 }

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use shredlog_keyring::Finality;
 use shredlog_scopes::rows::{self, tag};
 use shredlog_scopes::{Decision, Error, LedgerEntry, Scopes, Statement};
-use shredlog_store::{BackendError, Bytes, Key, KeyRange, Resend};
+use shredlog_store::{BackendError, Bytes, Key, KeyRange, Resend, Row};
 use shredlog_tenancy::{Scope, Timestamp};
 use std::io::{self, Write};
 use std::ops::Range;
@@ -24,8 +24,7 @@ pub async fn receipts_of(scopes: &Scopes, scope: &Scope) -> Result<Vec<Receipt>,
     let id = scopes.locate(&[scopes.name(scope)]).await?[0].id;
     let mut range = KeyRange::prefix(&rows::key(tag::RECEIPT, &[id.as_bytes()]));
     let rows = scopes.view().next_page(&mut range).await?;
-    let stored = rows.iter().map(|row| read_stored(scopes, &row.key, &row.value));
-    up_to_date(scopes, stored.collect::<Result<_, _>>()?).await
+    up_to_date(scopes, read_stored(scopes, &rows).collect::<Result<_, _>>()?).await
 }
 
 /// What each of these receipts says now, if that differs.
@@ -80,13 +79,13 @@ async fn up_to_date(scopes: &Scopes, receipts: Vec<Receipt>) -> Result<Vec<Recei
     Ok(settled.map(|(now, issued)| now.map_or(issued, |now| scopes.sign(now))).collect())
 }
 
-/// A stored receipt, which must be the tenant's, and the one that belongs at `key`.
-fn read_stored(scopes: &Scopes, key: &[u8], json: &[u8]) -> Result<Receipt, Error> {
-    let receipt = Receipt::from_json(json)?;
-    match receipt_row(&receipt.verify(&scopes.public_key())?.decision()) == key {
-        true => Ok(receipt),
-        false => Err(Error::BadSignature(Attestation::WHAT)),
-    }
+/// Stored receipts, each of which must be the tenant's, and the one that belongs at its key.
+fn read_stored(scopes: &Scopes, rows: &[Row]) -> impl Iterator<Item = Result<Receipt, Error>> {
+    let jsons = Vec::from_iter(rows.iter().map(|row| &row.value[..]));
+    Receipt::read_each(&jsons, &scopes.public_key()).into_iter().zip(rows).map(|(receipt, row)| {
+        let is_in_place = |it: &Receipt| receipt_row(&it.unverified().decision()) == row.key;
+        Some(receipt?).filter(is_in_place).ok_or(Error::BadSignature(Attestation::WHAT))
+    })
 }
 
 /// Like [`receipts_of`], as signed copies that name the person as `scope` does. They are not stored.
@@ -116,8 +115,8 @@ impl ReceiptList {
         while receipts.is_empty()
             && let rows @ [_, ..] = &self.scopes.view().next_page(&mut self.rows).await?[..]
         {
-            for row in rows {
-                let receipt = read_stored(&self.scopes, &row.key, &row.value)?;
+            for receipt in read_stored(&self.scopes, rows) {
+                let receipt = receipt?;
                 receipts.extend(
                     self.erased.contains(&receipt.unverified().erased_at).then_some(receipt),
                 );
@@ -213,7 +212,9 @@ pub(crate) async fn keep(
     let kept = commit.await?.value.into_iter().zip(keys).zip(receipts);
     // A stored receipt that is damaged must not hide that the erasure is complete.
     let choose = |((earlier, key), new): ((Option<Bytes>, Key), Receipt)| {
-        earlier.and_then(|json| read_stored(scopes, &key, &json).ok()).unwrap_or(new)
+        earlier
+            .and_then(|value| read_stored(scopes, &[Row { key, value }]).next()?.ok())
+            .unwrap_or(new)
     };
     let kept = Vec::from_iter(kept.map(choose));
     // The erasure is complete also if the ring cannot now say that it has become final.

@@ -7,6 +7,7 @@ mod finish;
 mod hold;
 pub mod items;
 mod kept;
+mod parents;
 mod plan;
 mod receipt;
 mod reclaim;

@@ -1,6 +1,7 @@
 //! What an erasure would reach, and what stops it. A dry run and the erasure both use this.
 
 use crate::erase::Roots;
+use crate::parents::Parents;
 use crate::resolve::Meant;
 use crate::{Erase, Standing, receipt};
 use foldhash::{HashMap, HashSet};
@@ -9,7 +10,6 @@ use shredlog_retention::{Action, Verdict};
 use shredlog_scopes::rows::ScopeState;
 use shredlog_scopes::{Clearance, Decisions, Disclosure, Error, HoldCheck, Located, Reason};
 use shredlog_tenancy::{Kind, Revision, Scope, ScopeId};
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 /// What an erasure would do. Making it changes nothing.
@@ -164,27 +164,35 @@ impl Erase {
         let (roots, mut groups) = (self.find_roots(&why).await?, Vec::new());
         let mut room = Decisions::MAX.saturating_sub(roots.len()) / 2;
         for (asked, meant) in roots {
-            let mut group = self.reach(&check, asked, meant, &mut room).await?;
-            // A deferred erasure's reason is in the ledger already.
-            let is_recorded = matches!(self.roots, Roots::Deferred(..));
-            for target in
-                group.iter_mut().filter(|it| it.standing == Standing::Live && !is_recorded)
-            {
-                // The name that was asked for is checked already.
-                if target.aliases() > 0 || (asked.is_some() && target.reached != Reached::Directly)
-                {
-                    match self.scopes.check_hides_names(&why, target.id).await {
-                        // A pass has one reason for all, and one unlucky alias must not stop the rest.
-                        Err(telling @ Error::Invalid(_)) if asked.is_none() => {
-                            target.clearance = Err(telling)
-                        }
-                        checked => checked?,
-                    }
-                }
-            }
-            groups.push(group);
+            groups.push(self.reach(&check, asked, meant, &mut room).await?);
+        }
+        // A deferred erasure's reason is in the ledger already.
+        if !matches!(self.roots, Roots::Deferred(..)) {
+            self.check_reason(&why, &mut groups).await?;
         }
         Ok(groups)
+    }
+
+    /// The reason is kept for good, so it must hold no name that goes.
+    async fn check_reason(&self, why: &Reason, groups: &mut [Group]) -> Result<(), Error> {
+        // The name that was asked for is checked already.
+        let has_other_names = |it: &&mut Target| {
+            let is_indirect = it.asked.is_some() && it.reached != Reached::Directly;
+            it.standing == Standing::Live && (it.aliases() > 0 || is_indirect)
+        };
+        let targets = Vec::from_iter(groups.iter_mut().flatten().filter(has_other_names));
+        let scopes = Vec::from_iter(targets.iter().map(|target| &target.scope));
+        let verdicts = self.scopes.check_each_hides_names(why, &scopes).await?;
+        for (target, verdict) in targets.into_iter().zip(verdicts) {
+            match verdict {
+                // A pass has one reason for all, and one unlucky alias must not stop the rest.
+                Err(telling @ Error::Invalid(_)) if target.asked.is_none() => {
+                    target.clearance = Err(telling)
+                }
+                verdict => verdict?,
+            }
+        }
+        Ok(())
     }
 
     async fn find_roots(&self, why: &Reason) -> Result<Vec<(Option<&Scope>, Vec<Meant>)>, Error> {
@@ -238,14 +246,9 @@ impl Erase {
             group.push(Target { clearance: doubt.map_or(target.clearance, Err), ..target });
         }
         let mut overflows: Vec<Option<Vec<ScopeId>>> = vec![None; group.len()];
-        let mut parents: VecDeque<_> = group.iter().map(|it| it.id).zip(0..).collect();
-        while let Some((parent, root)) = parents.pop_front() {
-            let located = group.get(root).filter(|it| it.id == parent).map(|it| it.scope.clone());
-            let located = match located {
-                Some(root) => root,
-                None => self.scopes.located(&[parent]).await?.remove(0),
-            };
-            let mut children = self.scopes.children(&located);
+        let roots = group.iter().enumerate().map(|(root, it)| (&it.scope, root));
+        let mut parents = Parents::new(&self.scopes, roots);
+        while let Some((parent, root, mut children)) = parents.next().await? {
             // A root that must wait is followed anew when its time comes.
             while (*room > 0 || group[root].blocker().is_none())
                 && let Some(page) = children.next_page().await?
@@ -254,7 +257,7 @@ impl Erase {
                     let standing = Standing::of(&child);
                     let child =
                         self.target(check, asked, (child, standing), Reached::With(parent)).await?;
-                    parents.extend((child.count(|it| it.children) > 0).then_some((child.id, root)));
+                    parents.push(&child.scope, root);
                     if *room > 0 || child.blocker().is_some() {
                         *room = room.saturating_sub(1);
                         group.push(Target { roots: vec![group[root].id], ..child });

@@ -5,9 +5,6 @@ use futures_util::stream::{self, StreamExt, TryStreamExt};
 use shredlog_scopes::{Error, Located, Named, Scopes};
 use shredlog_tenancy::{Scope, ScopeId};
 
-/// How many scans for case variants are in flight at once.
-const SCANS_IN_FLIGHT: usize = 8;
-
 /// What to do about scopes whose names differ from the one asked only by case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CaseVariants {
@@ -66,7 +63,7 @@ impl Leniency {
         let located = scopes.locate(&names).await?;
         let variants: Vec<_> = names.iter().map(|name| scopes.case_variants(name)).collect();
         let variants: Vec<_> =
-            stream::iter(variants).buffered(SCANS_IN_FLIGHT).try_collect().await?;
+            stream::iter(variants).buffered(Scopes::SCANS_IN_FLIGHT).try_collect().await?;
 
         let named: HashSet<ScopeId> = located.iter().map(|scope| scope.id).collect();
         let mut meant = Vec::with_capacity(names.len());

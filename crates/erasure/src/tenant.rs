@@ -100,8 +100,8 @@ pub(crate) async fn erase_cleared(
             let kind = scope.life(&Kind::subject()).1;
             decisions.erase(scopes, check.clear_erasure(scope).await?, kind, why);
         }
-        if let Some(seqs) = scopes.decide(decisions).await? {
-            finish_each::<Vec<_>>(scopes, &scopes.ledger_entries(&seqs).await?).await;
+        if let Some(entries) = scopes.decide(decisions).await? {
+            finish_each::<Vec<_>>(scopes, &entries).await;
             return Ok(());
         }
     }

@@ -1,8 +1,9 @@
 //! Reading in pages of bounded size.
 
-use crate::index::{Extent, RUNS_PER_ROW, index_key};
+use crate::ahead::Pages;
+use crate::locator::Locator;
 use crate::{Error, Finding, Head, Problem, Record, StreamId};
-use shredlog_store::{Direction, FeedEntry, KeyRange, Limit, View};
+use shredlog_store::{Direction, FeedEntry, Limit, View};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -70,10 +71,12 @@ impl Remaining {
 /// Reads one stream, as far as it went when its head was read.
 #[derive(Debug)]
 pub struct StreamCursor {
-    view: Arc<dyn View>,
+    pages: Pages,
     stream: StreamId,
-    newest: Extent,
+    locator: Locator,
     remaining: Remaining,
+    /// Each page is this many times as long as the one before.
+    growth: usize,
     check_hashes: bool,
 }
 
@@ -81,7 +84,8 @@ impl StreamCursor {
     /// A cursor over the whole of `stream`, whose `head` was read through `view`.
     pub fn new(view: Arc<dyn View>, stream: StreamId, head: Head, direction: Direction) -> Self {
         let remaining = Remaining::new(head.base.max(1)..head.version() + 1, direction);
-        Self { view, stream, newest: head.newest, remaining, check_hashes: true }
+        let (locator, pages) = (Locator::new(view.clone(), stream, head), Pages::new(view));
+        Self { pages, stream, locator, remaining, growth: 1, check_hashes: true }
     }
 
     /// Starts at the record numbered `seq`, or the next one in the cursor's direction.
@@ -103,6 +107,17 @@ impl StreamCursor {
         self
     }
 
+    /// Starts with a short page, for a caller that may want only the first few records.
+    pub fn starting_short(self) -> Self {
+        Self { growth: 8, ..self.page_len(16) }
+    }
+
+    /// Once a read proves long, fetches each page while the caller works on the one before. A page
+    /// may then be older than the call that returns it.
+    pub fn reading_ahead(self) -> Self {
+        Self { pages: self.pages.reading_ahead(), ..self }
+    }
+
     /// Leaves hashes unchecked, for a caller that authenticates each header and body itself.
     pub fn without_hash_checks(self) -> Self {
         Self { check_hashes: false, ..self }
@@ -115,51 +130,64 @@ impl StreamCursor {
         if window.is_empty() {
             return Ok(Vec::new());
         }
-        let entries = self.view.feed(&self.locate(window).await?, direction, page).await?;
-        let removed = |seq| Error::Damaged(Finding::new(Problem::Removed).of(self.stream, seq));
+        let entries = self.pages.read(self.locator.find(window).await?, direction, page).await?;
         if entries.is_empty() {
-            return Err(removed(self.remaining.next()));
+            return Err(removed(self.stream, self.remaining.next()));
         }
-        self.remaining.take(entries, |record, seq| {
-            if self.check_hashes {
-                record.check_hash()?;
-            }
-            let expected = (record.stream(), record.seq()) == (self.stream, seq);
-            if expected { Ok(()) } else { Err(removed(seq)) }
-        })
+        let (stream, check_hashes) = (self.stream, self.check_hashes);
+        let records =
+            self.remaining.take(entries, |it, seq| check(it, (stream, seq), check_hashes))?;
+        self.remaining.page.items = (page.items * self.growth).min(Limit::PAGE.items);
+        // What fails here fails again in the call that needs it.
+        if self.pages.would_read_ahead()
+            && let Ok(next) = self.locator.find(self.remaining.window()).await
+        {
+            self.pages.read_ahead(next, direction, self.remaining.page);
+        }
+        Ok(records)
     }
 
-    /// The feed positions of the records numbered `seqs`.
-    async fn locate(&self, seqs: Range<u64>) -> Result<Vec<Range<u64>>, Error> {
-        let indexed = seqs.start..seqs.end.min(self.newest.first_seq());
-        let mut positions = Vec::new();
-        if !indexed.is_empty() {
-            let end = Some(index_key(self.stream, u64::MAX));
-            let range = KeyRange { start: index_key(self.stream, indexed.start), end };
-            let limit = Limit::items((indexed.end - indexed.start) as usize / RUNS_PER_ROW + 2);
-            for row in self.view.scan(&range, Direction::Forward, limit).await? {
-                positions.extend(positions_within(&Extent::decode(&row.value)?, &indexed));
+    /// The records that it has among these numbers, which must ascend. It takes a call for each page
+    /// of them.
+    pub async fn pick(mut self, seqs: &[u64]) -> Result<Vec<Record>, Error> {
+        let seqs =
+            Vec::from_iter(seqs.iter().copied().filter(|it| self.remaining.numbers.contains(it)));
+        let mut records = Vec::with_capacity(seqs.len());
+        while let Some(asked) = seqs[records.len()..].chunks(Limit::PAGE.items).next() {
+            let mut positions = Vec::new();
+            for run in asked.chunk_by(|a, b| a + 1 == *b) {
+                positions.extend(self.locator.find(run[0]..run[0] + run.len() as u64).await?);
+            }
+            self.locator.check_order(&positions, asked[0])?;
+            let entries = self.pages.read(positions, Direction::Forward, Limit::PAGE).await?;
+            if entries.is_empty() {
+                return Err(removed(self.stream, asked[0]));
+            }
+            for (record, &seq) in Record::parse_all(entries)?.into_iter().zip(asked) {
+                check(&record, (self.stream, seq), self.check_hashes)?;
+                records.push(record);
             }
         }
-        positions.extend(positions_within(&self.newest, &seqs));
-        match positions.is_sorted_by(|a, b| a.end <= b.start) {
-            true => Ok(positions),
-            false => Err(Error::Damaged(Finding::new(Problem::Index).of(self.stream, seqs.start))),
-        }
+        Ok(records)
     }
 }
 
-fn positions_within(extent: &Extent, seqs: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    extent.runs().filter_map(|(first_seq, run)| {
-        let offset = |seq: u64| seq.saturating_sub(first_seq).min(run.end - run.start);
-        Some(run.start + offset(seqs.start)..run.start + offset(seqs.end)).filter(|r| !r.is_empty())
-    })
+fn removed(stream: StreamId, seq: u64) -> Error {
+    Error::Damaged(Finding::new(Problem::Removed).of(stream, seq))
+}
+
+fn check(record: &Record, (stream, seq): (StreamId, u64), check_hash: bool) -> Result<(), Error> {
+    if check_hash {
+        record.check_hash()?;
+    }
+    let is_expected = (record.stream(), record.seq()) == (stream, seq);
+    if is_expected { Ok(()) } else { Err(removed(stream, seq)) }
 }
 
 /// Reads a tenant's records in commit order.
 #[derive(Debug)]
 pub struct FeedCursor {
-    view: Arc<dyn View>,
+    pages: Pages,
     remaining: Remaining,
     check_hashes: bool,
 }
@@ -168,7 +196,7 @@ impl FeedCursor {
     /// A cursor at the start of the feed.
     pub fn new(view: Arc<dyn View>) -> Self {
         let remaining = Remaining::new(1..u64::MAX, Direction::Forward);
-        Self { view, remaining, check_hashes: true }
+        Self { pages: Pages::new(view), remaining, check_hashes: true }
     }
 
     /// Starts at `position`.
@@ -182,15 +210,23 @@ impl FeedCursor {
         Self { check_hashes: false, ..self }
     }
 
+    /// As for [a stream](StreamCursor::reading_ahead).
+    pub fn reading_ahead(self) -> Self {
+        Self { pages: self.pages.reading_ahead(), ..self }
+    }
+
     /// The next records. Empty at the present end; a later call gives what was committed since.
     pub async fn next_page(&mut self) -> Result<Vec<Record>, Error> {
-        let Remaining { numbers, direction, page } = &self.remaining;
-        let entries = self.view.feed(std::slice::from_ref(numbers), *direction, *page).await?;
-        self.remaining.take(entries, |record, position| {
+        let Remaining { direction, page, .. } = self.remaining;
+        let rest = |remaining: &Remaining| Vec::from([remaining.numbers.clone()]);
+        let entries = self.pages.read(rest(&self.remaining), direction, page).await?;
+        let records = self.remaining.take(entries, |record, position| {
             if record.position() != position {
                 return Err(Error::Damaged(Finding::new(Problem::Removed).at(position)));
             }
             if self.check_hashes { record.check_hash() } else { Ok(()) }
-        })
+        })?;
+        self.pages.read_ahead(rest(&self.remaining), direction, page);
+        Ok(records)
     }
 }

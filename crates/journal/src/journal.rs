@@ -95,7 +95,7 @@ impl Journal {
         &self,
         excuse: impl Fn(&Record) -> Option<Excuse> + Sync,
     ) -> Result<Verification, Error> {
-        verify::verify(self.committer.snapshot().await?, verify::STREAMS_PER_PASS, &excuse).await
+        verify::verify(self.committer.snapshot().await?, verify::STREAMS_PER_SHARE, &excuse).await
     }
 
     /// Forgets the idempotency keys first used more than `age` ago, and counts them. Until this is

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod ahead;
 mod append;
 mod copy;
 mod cursor;
@@ -7,6 +8,7 @@ mod error;
 mod idempotency;
 mod index;
 mod journal;
+mod locator;
 mod positions;
 mod record;
 mod sensitivity;

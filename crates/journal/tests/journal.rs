@@ -181,3 +181,20 @@ proptest! {
         });
     }
 }
+
+#[tokio::test]
+async fn picking_gives_the_records_that_exist_from_all_over_a_stream() {
+    let journal = journal_on(&MemoryStore::new());
+    for seq in 1..=3000 {
+        let both = one("a", Expect::Any, &seq.to_string()).add(id("b"), Expect::Any, ["other"]);
+        journal.append(both).await.unwrap();
+    }
+    let some = Vec::from_iter((1..=3000).filter(|seq| seq % 2 == 1 || (900..1000).contains(seq)));
+    for seqs in [&some[..], &[2], &[17, 2999, 3000], &[]] {
+        let cursor = journal.read(id("a"), Direction::Forward).await.unwrap();
+        let picked = cursor.pick(&[&[0], seqs, &[3001, u64::MAX]].concat()).await.unwrap();
+        let bodies =
+            picked.iter().map(|it| str::from_utf8(it.body()).unwrap().parse::<u64>().unwrap());
+        assert_eq!(Vec::from_iter(bodies), seqs);
+    }
+}

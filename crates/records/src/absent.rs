@@ -1,7 +1,7 @@
 //! Records whose body was taken out of the store, and the note that is left in its place.
 
 use crate::body::{self, Body, Read};
-use crate::bundle::Bundles;
+use crate::bundles::Bundles;
 use serde::{Deserialize, Serialize};
 use shredlog_envelope::{Mac, NamingKey};
 use shredlog_journal::{Problem, Record as Stored};

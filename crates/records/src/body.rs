@@ -1,7 +1,7 @@
 //! Writing and opening a record's body. `docs/formats.md` gives each kind byte by byte.
 
 use crate::absent::{self, Fetched};
-use crate::bundle::Bundles;
+use crate::bundles::Bundles;
 use crate::catalog::is_owned_by;
 use crate::{Payload, Record};
 use shredlog_envelope::{Envelope, EnvelopeError, Mac, NamingKey, Place, random_bytes};

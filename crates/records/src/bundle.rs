@@ -1,19 +1,15 @@
 //! The objects of the archive. Each holds some of one scope's records, as the feed had them.
 
-use quick_cache::unsync::Cache;
 use serde::{Deserialize, Serialize};
 use shredlog_journal::Record as Stored;
 use shredlog_scopes::rows::{self, tag};
 use shredlog_scopes::{Error, Scopes};
 use shredlog_store::{Bytes, FeedEntry, Key, ObjectId, row};
 use shredlog_tenancy::{Revision, ScopeId, Timestamp};
-use std::fmt;
-use std::sync::Arc;
 
 const PART_LEN: usize = 2 << 20;
 /// A bundle closes at 1 MiB, and its last record may be as long as a store's longest value.
 const MAX_PARTS: u32 = 4;
-const CACHED_LEN: u64 = 32 << 20;
 
 /// What the store knows of a bundle.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -77,48 +73,4 @@ pub(crate) async fn read(scopes: &Scopes, object: ObjectId) -> Result<Vec<Stored
     Ok(Stored::parse_all(
         entries.into_iter().map(|(position, value)| FeedEntry { position, value }),
     )?)
-}
-
-type Recent = Cache<ObjectId, Arc<[Stored]>, Length>;
-
-#[derive(Clone)]
-struct Length;
-
-impl quick_cache::Weighter<ObjectId, Arc<[Stored]>> for Length {
-    fn weight(&self, _: &ObjectId, records: &Arc<[Stored]>) -> u64 {
-        records.iter().map(|record| (size_of::<Stored>() + record.stored_len()) as u64).sum()
-    }
-}
-
-/// The bundles that one reader has fetched lately.
-#[derive(Default)]
-pub(crate) struct Bundles(Option<Box<Recent>>);
-
-impl Bundles {
-    /// The record that `absent` stands for.
-    pub(crate) async fn whole(
-        &mut self,
-        scopes: &Scopes,
-        object: ObjectId,
-        absent: &Stored,
-    ) -> Result<Stored, Error> {
-        let cache = self.0.get_or_insert_with(|| Cache::with_weighter(CACHED_LEN, Length).into());
-        let records = match cache.get(&object).cloned() {
-            Some(records) => records,
-            None => {
-                let records: Arc<[Stored]> = read(scopes, object).await?.into();
-                cache.insert(object, records.clone());
-                records
-            }
-        };
-        let index = records.binary_search_by_key(&absent.position(), Stored::position).ok();
-        let whole = index.map(|index| &records[index]).filter(|it| it.hash() == absent.hash());
-        whole.cloned().ok_or(Error::ArchiveAltered { object })
-    }
-}
-
-impl fmt::Debug for Bundles {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Bundles")
-    }
 }

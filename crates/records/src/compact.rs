@@ -36,7 +36,7 @@ impl<T: Content> Stream<T> {
     pub async fn compact_and_drop(&self, actor: Actor, reason: &str) -> Result<Compacted, Error> {
         let why = Reason::new(actor, reason)?;
         let owner = self.address()?.locate(&self.scopes).await?.0;
-        self.scopes.check_hides_names(&why, owner.id).await?;
+        self.scopes.check_hides_names(&why, &owner).await?;
         self.compact_with(&why, true).await
     }
 

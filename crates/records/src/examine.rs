@@ -1,7 +1,7 @@
 //! Opening what this crate stores, for the drill. What fails stops nothing else.
 
 use crate::body::{self, Body, Read};
-use crate::bundle::Bundles;
+use crate::bundles::Bundles;
 use crate::catalog::{StreamRow, is_owned_by};
 use crate::snapshot::Snapshot;
 use shredlog_envelope::Envelope;

@@ -1,5 +1,5 @@
 use crate::body::{self, Body, Read};
-use crate::bundle::Bundles;
+use crate::bundles::Bundles;
 use crate::{Payload, Record, reader};
 use shredlog_fields::Personal;
 use shredlog_journal::{FeedCursor, Record as Stored, StreamId};
@@ -49,7 +49,7 @@ pub struct Feed {
 impl Feed {
     /// The feed from its start.
     pub fn new(scopes: &Scopes) -> Self {
-        let cursor = scopes.journal().feed().without_hash_checks();
+        let cursor = scopes.journal().feed().without_hash_checks().reading_ahead();
         let (pending, bundles) = Default::default();
         Self {
             scopes: scopes.clone(),
@@ -107,14 +107,13 @@ impl Feed {
     }
 
     async fn open_pending(&mut self) -> Result<Vec<FeedItem>, Error> {
-        let records = self.pending.iter().filter(|it| !LedgerEntry::holds(it)).collect();
+        let (acts, records): (Vec<_>, _) =
+            self.pending.iter().partition(|it| LedgerEntry::holds(it));
         let sources = (&mut self.scopes.opener(), &mut self.bundles);
         let mut opened = body::open_page(&self.scopes, sources, records, None).await?.into_iter();
-        let key = self.scopes.public_key();
+        let mut acts = LedgerEntry::verify_each(&acts, &self.scopes.public_key()).into_iter();
         let item = |stored: &Stored| match LedgerEntry::holds(stored) {
-            true => {
-                Some(LedgerEntry::verify(stored, &key).map(|it| Some(FeedItem::Act(it.into()))))
-            }
+            true => Some(acts.next()?.map(|it| Some(FeedItem::Act(it.into())))),
             false => Some(opened.next()?.and_then(|read| self.item(read))),
         };
         let items: Vec<_> = self.pending.iter().map_while(item).collect();

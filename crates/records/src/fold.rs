@@ -177,13 +177,13 @@ impl<S: Fold> Folding<S> {
         let mut reader = if self.skips_earlier_lives { reader.current_revision() } else { reader };
         let mut replayed = 0;
         loop {
-            match reader.next().await {
-                Ok(Some(record)) => state.apply(record.data),
-                Ok(None) => break,
+            let page = match reader.next_page().await {
+                Ok(page) if page.is_empty() => break,
                 Err(dropped @ Error::Dropped { .. }) => return Err(erased.unwrap_or(dropped)),
-                Err(error) => return Err(error),
-            }
-            replayed += 1;
+                page => page?,
+            };
+            replayed += page.len() as u64;
+            page.into_iter().for_each(|record| state.apply(record.data));
         }
         let (version, seen) = reader.finish();
         Ok((Folded { state, version, replayed }, seen))

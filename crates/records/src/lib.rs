@@ -5,6 +5,7 @@ mod archive;
 mod batch;
 mod body;
 mod bundle;
+mod bundles;
 mod catalog;
 mod columns;
 mod compact;

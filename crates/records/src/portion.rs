@@ -1,7 +1,7 @@
 //! One person's part of a stream, without anybody else's.
 
 use crate::body::{self, Read};
-use crate::bundle::Bundles;
+use crate::bundles::Bundles;
 use crate::{Payload, Record, reader};
 use shredlog_fields::Personal;
 use shredlog_journal::{BodyKind, Direction, Record as Stored, StreamCursor, StreamId};

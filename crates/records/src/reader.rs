@@ -1,5 +1,5 @@
 use crate::body::{self, Body, Read};
-use crate::bundle::Bundles;
+use crate::bundles::Bundles;
 use crate::catalog::Address;
 use crate::fold::SeenKeys;
 use crate::{Content, Record, fork};
@@ -30,6 +30,7 @@ struct Source {
     address: Result<Arc<Address>, InvalidName>,
     direction: Direction,
     from: Option<u64>,
+    starts_short: bool,
     is_tolerant: bool,
     skips_earlier_lives: bool,
     first_revision: Revision,
@@ -82,6 +83,7 @@ impl<T: Content> Reader<T> {
             address,
             direction: Direction::Forward,
             from: None,
+            starts_short: false,
             is_tolerant: false,
             skips_earlier_lives: false,
             first_revision: Revision::FIRST,
@@ -133,6 +135,9 @@ impl<T> Reader<T> {
     /// The next record, or `None` at the end. Records are opened a page at a time.
     pub async fn next(&mut self) -> Result<Option<Record<T>>, Error> {
         if self.ready.is_empty() {
+            let Source { direction, from, .. } = self.source;
+            // Whoever starts at the end or at a number often wants that record alone.
+            self.source.starts_short = direction == Direction::Backward || from.is_some();
             self.ready = self.next_page().await?.into();
         }
         Ok(self.ready.pop_front())
@@ -173,8 +178,10 @@ impl<T> Reader<T> {
         mut state: S,
         mut step: impl FnMut(S, T) -> S,
     ) -> Result<S, Error> {
-        while let Some(record) = self.next().await? {
-            state = step(state, record.data);
+        while let page = self.next_page().await?
+            && !page.is_empty()
+        {
+            state = page.into_iter().map(|record| record.data).fold(state, &mut step);
         }
         Ok(state)
     }
@@ -224,7 +231,8 @@ impl Source {
         }
         let cursor = |segment: fork::Segment| {
             let cursor = segment.cursor(&self.scopes, self.direction).without_hash_checks();
-            self.from.into_iter().fold(cursor, StreamCursor::from)
+            let cursor = if self.starts_short { cursor.starting_short() } else { cursor };
+            self.from.into_iter().fold(cursor.reading_ahead(), StreamCursor::from)
         };
         self.cursors = Some(segments.into_iter().map(cursor).collect());
         Ok(opener)

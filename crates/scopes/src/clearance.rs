@@ -127,24 +127,32 @@ impl HoldCheck {
 pub struct Related {
     scopes: Scopes,
     ranges: Vec<KeyRange>,
+    fetched: Option<Vec<Located>>,
 }
 
 impl Related {
     /// The next scopes, or `None` at the end.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Located>>, Error> {
+        self.fetch().await.map(|()| self.fetched.take())
+    }
+
+    /// Reads the next page now, so that several lists can do so at once.
+    pub async fn fetch(&mut self) -> Result<(), Error> {
         let other_end = |Row { key, value }: &Row| match key[0] {
             tag::LINK => Ok(LinkRow::decode(value)?.owner),
             _ => scope_in(key.get(ScopeId::LEN..).unwrap_or_default()),
         };
-        while let Some(range) = self.ranges.last_mut() {
+        while self.fetched.is_none()
+            && let Some(range) = self.ranges.last_mut()
+        {
             let rows = self.scopes.view().next_page(range).await?;
-            if !rows.is_empty() {
-                let ids = rows.iter().map(other_end).collect::<Result<Vec<_>, Error>>()?;
-                return self.scopes.located(&ids).await.map(Some);
+            let ids = rows.iter().map(other_end).collect::<Result<Vec<_>, Error>>()?;
+            match ids.is_empty() {
+                true => _ = self.ranges.pop(),
+                false => self.fetched = Some(self.scopes.located(&ids).await?),
             }
-            self.ranges.pop();
         }
-        Ok(None)
+        Ok(())
     }
 
     /// All of them.
@@ -184,6 +192,6 @@ impl Scopes {
 
     fn related(&self, scope: ScopeId, tags: &[u8]) -> Related {
         let range = |tag: &u8| KeyRange::prefix(&rows::key(*tag, &[scope.as_bytes()]));
-        Related { scopes: self.clone(), ranges: tags.iter().map(range).collect() }
+        Related { scopes: self.clone(), ranges: tags.iter().map(range).collect(), fetched: None }
     }
 }

@@ -3,13 +3,15 @@
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, scope_key, tag};
 use crate::write::{Failure, check_epoch};
 use crate::{Act, Clearance, Decision, Error, LedgerEntry, Located, Reason, Scopes, ledger};
-use shredlog_journal::{Appends, Expect};
-use shredlog_store::{Key, KeyRange, Txn, row};
+use shredlog_journal::{Appends, Expect, Record};
+use shredlog_store::{Committed, FeedEntry, Key, KeyRange, Txn, row};
 use shredlog_tenancy::{Kind, ScopeId};
 use std::sync::atomic::Ordering::SeqCst;
 
 /// Each act is kept in its scope's entry of the register, which must have room left for erasures.
 const MAX_ACTS_LEN: u64 = 96 << 10;
+/// Bounds how far the marks fall behind under acts that never pause.
+const MARK_EVERY: u64 = 256;
 
 /// Decisions that land together, or not at all.
 #[derive(Debug, Default)]
@@ -68,11 +70,11 @@ impl Scopes {
     /// How many entries of the ledger are worked on at a time.
     pub const DECISIONS_PER_STEP: usize = 1024;
 
-    /// Commits the decisions, if all that they were based on still holds. Gives their numbers in the
+    /// Commits the decisions, if all that they were based on still holds. Gives their entries in the
     /// ledger, or `None` if the caller must look again.
     ///
     /// From here on an erasure cannot be undone, and any process can finish it.
-    pub async fn decide(&self, decisions: Decisions) -> Result<Option<Vec<u64>>, Error> {
+    pub async fn decide(&self, decisions: Decisions) -> Result<Option<Vec<LedgerEntry>>, Error> {
         let Decisions { decisions, clearances, bases } = decisions;
         if decisions.len() > Decisions::MAX {
             return Err(Error::invalid(
@@ -83,16 +85,22 @@ impl Scopes {
             |it: &Decision| if let Act::Link { with, .. } = it.act { Some(with) } else { None };
         let mut must_be_live: Vec<ScopeId> = decisions.iter().filter_map(parent).collect();
         must_be_live.extend((!bases.is_empty()).then_some(ScopeId::TENANT));
-        self.commit_decisions(decisions, vec![scope_key(ScopeId::TENANT)], move |txn| {
-            for scope in &must_be_live {
-                let state = ScopeState::decode(txn.get(&scope_key(*scope)))?;
-                state.iter().try_for_each(|state| state.check_live(*scope))?;
-            }
-            let others = bases.iter().map(|(scope, seen)| is_as_seen(txn, *scope, seen.as_ref()));
-            let mut checks = clearances.iter().map(|it| it.is_current(txn)).chain(others);
-            checks.find(|holds| *holds != Ok(true)).unwrap_or(Ok(true))
-        })
-        .await
+        let commit =
+            self.commit_decisions(decisions, vec![scope_key(ScopeId::TENANT)], move |txn| {
+                for scope in &must_be_live {
+                    let state = ScopeState::decode(txn.get(&scope_key(*scope)))?;
+                    state.iter().try_for_each(|state| state.check_live(*scope))?;
+                }
+                let others =
+                    bases.iter().map(|(scope, seen)| is_as_seen(txn, *scope, seen.as_ref()));
+                let mut checks = clearances.iter().map(|it| it.is_current(txn)).chain(others);
+                checks.find(|holds| *holds != Ok(true)).unwrap_or(Ok(true))
+            });
+        let entries = commit.await?;
+        if let Some(last) = entries.iter().flatten().last() {
+            self.0.last_decided.store(last.mark().seq, SeqCst);
+        }
+        Ok(entries)
     }
 
     /// Commits what `plan` does with records' bodies, together with the ledger entries that say so.
@@ -115,12 +123,13 @@ impl Scopes {
         decisions: Vec<Decision>,
         mut reads: Vec<Key>,
         mut first: impl FnMut(&mut Txn) -> Result<bool, Error> + Send + 'static,
-    ) -> Result<Option<Vec<u64>>, Error> {
+    ) -> Result<Option<Vec<LedgerEntry>>, Error> {
         if decisions.is_empty() {
             return Ok(Some(Vec::new()));
         }
-        let drafts = decisions.iter().map(|decision| ledger::draft(&self.sign(decision.clone())));
-        let appends = Appends::new().add(ledger::stream(), Expect::Any, drafts);
+        let signed = self.sign_each(decisions.clone());
+        let appends =
+            Appends::new().add(ledger::stream(), Expect::Any, signed.iter().map(ledger::draft));
         reads.extend(appends.prepare()?);
         reads.push(TENANT_KEY);
         reads.extend(decisions.iter().flat_map(Decision::rows));
@@ -130,15 +139,27 @@ impl Scopes {
             if !first(txn)? {
                 return Err(Failure::Stale);
             }
-            let last = appends.stage(txn, scopes.now())?[0].version;
-            let seqs = last + 1 - decisions.len() as u64..=last;
-            for (decision, seq) in decisions.iter().zip(seqs.clone()) {
+            let (offset, last) = (txn.pushed().len(), appends.stage(txn, scopes.now())?[0].version);
+            for (decision, seq) in decisions.iter().zip(last + 1 - decisions.len() as u64..) {
                 decision.apply(txn, seq)?;
             }
-            Ok(seqs.collect())
+            Ok((offset as u64, txn.pushed()[offset..].to_vec()))
         });
         match commit.await {
-            Ok(committed) => Ok(Some(committed.value)),
+            Ok(Committed { value: (offset, stored), first_position }) => {
+                let entries = (first_position + offset..).zip(stored);
+                let records = Record::parse_all(
+                    entries.map(|(position, value)| FeedEntry { position, value }),
+                )?;
+                self.0.recent.note(&records);
+                Ok(Some(
+                    records
+                        .iter()
+                        .zip(signed)
+                        .map(|(it, signed)| LedgerEntry::fresh(it, signed))
+                        .collect(),
+                ))
+            }
             Err(Failure::Other(error)) => Err(error),
             Err(Failure::Stale) => {
                 self.0.epoch.store(self.tenant_row().await?.epoch, SeqCst);
@@ -161,20 +182,42 @@ impl Scopes {
             self.check_reconciled().await?;
             let row = self.view().get_one(scope_key(name)).await?;
             let located = self.follow([(name, row)].into_iter()).await?.remove(0);
-            let Some(decision) = choose(located.clone()).await? else {
-                // An earlier call may have crashed before it told the register.
-                return self.catch_up(&[]).await.map(|()| (located, None));
-            };
             let mut decisions = Decisions::default();
-            decisions.add(decision, located.state.clone())?;
-            if let Some(seqs) = self.decide(decisions).await? {
-                let mut entries = self.ledger_entries(&seqs).await?;
-                self.enforce(&entries).await?;
-                self.catch_up(&entries).await?;
+            if let Some(decision) = choose(located.clone()).await? {
+                decisions.add(decision, located.state.clone())?;
+            }
+            if let Some(mut entries) = self.decide_and_tell(decisions).await? {
                 return Ok((located, entries.pop()));
             }
         }
         Err(Error::contended())
+    }
+
+    /// Like [`decide`](Self::decide), for acts that destroy nothing, and answers once the register
+    /// knows. With none it still catches up, since an earlier call may have crashed before it told.
+    pub(crate) async fn decide_and_tell(
+        &self,
+        decisions: Decisions,
+    ) -> Result<Option<Vec<LedgerEntry>>, Error> {
+        let Some(entries) = self.decide(decisions).await? else { return Ok(None) };
+        if !entries.is_empty() {
+            self.enforce(&entries).await?;
+        }
+        self.catch_up_in_turn(&entries).await.map(|()| Some(entries))
+    }
+
+    /// Like [`catch_up`](Self::catch_up), but of this process's concurrent acts only the last moves
+    /// the marks. If each did, each would also carry out the entries of all the others.
+    pub async fn catch_up_in_turn(&self, finished: &[LedgerEntry]) -> Result<(), Error> {
+        let last = self.0.last_decided.load(SeqCst);
+        let is_due = |entry: &LedgerEntry| {
+            let seq = entry.mark().seq;
+            !entry.is_fresh || seq == last || seq.is_multiple_of(MARK_EVERY)
+        };
+        match finished.is_empty() || finished.iter().any(is_due) {
+            true => self.catch_up(finished).await,
+            false => Ok(()),
+        }
     }
 
     /// The erasures that have no receipt yet, oldest first.

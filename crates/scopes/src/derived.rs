@@ -9,9 +9,6 @@ use shredlog_tenancy::{Kind, ScopeId};
 /// The ledger's name for whoever declares these edges.
 const ACTOR: &str = "shredlog";
 
-/// Bounds how far the marks fall behind under writers that never pause.
-const MARK_EVERY: u64 = 256;
-
 /// The row that [`state_in`] reads.
 pub fn state_row(scope: ScopeId) -> Key {
     scope_key(scope)
@@ -28,17 +25,8 @@ impl Scopes {
     pub async fn derive(&self, edges: &[(&Named, &[ScopeId])]) -> Result<(), Error> {
         for _ in 0..Self::MAX_ATTEMPTS {
             self.check_reconciled().await?;
-            if let Some(seqs) = self.decide(self.missing_edges(edges).await?).await? {
-                let entries = self.ledger_entries(&seqs).await?;
-                self.enforce(&entries).await?;
-                // Whoever decided last moves the marks for all. If each did, each would also carry
-                // out the entries of all the others. With no entry, a crash may have left some.
-                let end = self.ledger_end().await?.seq;
-                let is_due = |seq: &u64| *seq == end || seq.is_multiple_of(MARK_EVERY);
-                return match seqs.is_empty() || seqs.iter().any(is_due) {
-                    true => self.catch_up(&entries).await,
-                    false => Ok(()),
-                };
+            if self.decide_and_tell(self.missing_edges(edges).await?).await?.is_some() {
+                return Ok(());
             }
         }
         Err(Error::contended())

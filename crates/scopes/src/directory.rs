@@ -2,10 +2,11 @@
 
 use crate::rows::{self, ScopeState, name_key, scope_in, tag};
 use crate::{Error, Located, Named, Opener, Reason, Scopes};
+use futures_util::stream::{self, StreamExt, TryStreamExt};
 use shredlog_envelope::{Envelope, Place};
 use shredlog_fence::{Erased, Fence};
 use shredlog_store::row::FormatError;
-use shredlog_store::{KeyRange, Row};
+use shredlog_store::{Bytes, Key, KeyRange, Row};
 use shredlog_tenancy::{Kind, Revision, Scope, ScopeId, Timestamp};
 
 /// A scope, as far as it can still be read.
@@ -109,6 +110,9 @@ impl ScopeList {
 }
 
 impl Scopes {
+    /// How many scans, each for one of many scopes, are in flight at once.
+    pub const SCANS_IN_FLIGHT: usize = 16;
+
     /// Lists the scopes that the data has seen.
     pub fn list(&self) -> ScopeList {
         ScopeList { scopes: self.clone(), range: KeyRange::prefix(&[tag::SCOPE]) }
@@ -146,23 +150,66 @@ impl Scopes {
 
     /// A scope's own name and its aliases, as far as they are not erased.
     pub async fn names(&self, scope: ScopeId) -> Result<Vec<Scope>, Error> {
-        let mut range = KeyRange::prefix(&rows::key(tag::NAME, &[scope.as_bytes()]));
-        let (mut opener, mut names) = (self.opener(), Vec::new());
-        while let rows @ [_, ..] = &self.view().next_page(&mut range).await?[..] {
-            names.extend(open_names(&mut opener, rows).await?.into_iter().flatten());
-        }
+        let names = open_names(&mut self.opener(), &self.name_rows(scope).await?).await?;
+        let mut names =
+            names.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
         names.sort();
         Ok(names)
     }
 
     /// Refuses a reason that holds any name of `scope`.
-    pub async fn check_hides_names(&self, why: &Reason, scope: ScopeId) -> Result<(), Error> {
-        match self.names(scope).await {
-            Ok(names) => names.iter().try_for_each(|name| why.check_hides(name)),
-            // A key that cannot be used must not keep its scope from being erased.
-            Err(Error::KeyMissing { .. } | Error::KeyRetired { .. }) => Ok(()),
-            Err(error) => Err(error),
+    pub async fn check_hides_names(&self, why: &Reason, scope: &Located) -> Result<(), Error> {
+        self.check_each_hides_names(why, &[scope]).await?.remove(0)
+    }
+
+    /// Like [`check_hides_names`](Self::check_hides_names) for each, in a few calls for all.
+    pub async fn check_each_hides_names(
+        &self,
+        why: &Reason,
+        scopes: &[&Located],
+    ) -> Result<Vec<Result<(), Error>>, Error> {
+        let mut verdicts = Vec::with_capacity(scopes.len());
+        for scopes in scopes.chunks(Self::DECISIONS_PER_STEP) {
+            let (rows, mut opener) = (self.name_rows_of_each(scopes).await?, self.opener());
+            let mut names = open_names(&mut opener, &rows.concat()).await?.into_iter();
+            let check = |name| match name {
+                Ok(name) => Option::iter(&name).try_for_each(|name| why.check_hides(name)),
+                // A key that cannot be used must not keep its scope from being erased.
+                Err(Error::KeyMissing { .. } | Error::KeyRetired { .. }) => Ok(()),
+                Err(error) => Err(error),
+            };
+            for own in &rows {
+                let checked = Vec::from_iter(names.by_ref().take(own.len()).map(check));
+                verdicts.push(checked.into_iter().collect());
+            }
         }
+        Ok(verdicts)
+    }
+
+    async fn name_rows_of_each(&self, scopes: &[&Located]) -> Result<Vec<Vec<Row>>, Error> {
+        let keys = Vec::from_iter(scopes.iter().map(|it| name_key(it.id, it.id)));
+        let own = self.view().get(&keys).await?.into_iter().zip(keys);
+        let rows = |(scope, (value, key)): (&&Located, (Option<Bytes>, Key))| {
+            let has_aliases = scope.state.iter().any(|it| it.aliases > 0 || it.alias_turn > 0);
+            let id = scope.id;
+            async move {
+                match has_aliases {
+                    true => self.name_rows(id).await,
+                    false => Ok(Vec::from_iter(value.map(|value| Row { key, value }))),
+                }
+            }
+        };
+        let reads = Vec::from_iter(scopes.iter().zip(own).map(rows));
+        stream::iter(reads).buffered(Self::SCANS_IN_FLIGHT).try_collect().await
+    }
+
+    async fn name_rows(&self, scope: ScopeId) -> Result<Vec<Row>, Error> {
+        let (mut range, mut rows) =
+            (KeyRange::prefix(&rows::key(tag::NAME, &[scope.as_bytes()])), Vec::new());
+        while !range.is_empty() {
+            rows.extend(self.view().next_page(&mut range).await?);
+        }
+        Ok(rows)
     }
 
     /// Describes those of `scopes` that the data has seen.
@@ -179,7 +226,7 @@ impl Scopes {
         let mut names = open_names(&mut opener, &rows).await?.into_iter();
         let mut infos = Vec::with_capacity(states.len());
         for ((id, state), is_named) in states.iter().zip(is_named) {
-            let name = if is_named { names.next().flatten() } else { None };
+            let name = if is_named { names.next().transpose()?.flatten() } else { None };
             infos.push(ScopeInfo::new(*id, state, opener.fence(*id).await?, name));
         }
         Ok(infos)
@@ -187,7 +234,10 @@ impl Scopes {
 }
 
 /// The name in each row, or `None` where it is erased.
-async fn open_names(opener: &mut Opener, rows: &[Row]) -> Result<Vec<Option<Scope>>, Error> {
+async fn open_names(
+    opener: &mut Opener,
+    rows: &[Row],
+) -> Result<Vec<Result<Option<Scope>, Error>>, Error> {
     let opened = opener.open_all(rows, |pass, row| match Envelope::parse(&row.value) {
         Ok(envelope) => pass.open(Place::new("name", &row.key), &envelope),
         Err(error) => Some(Err(error.into())),
@@ -200,5 +250,5 @@ async fn open_names(opener: &mut Opener, rows: &[Row]) -> Result<Vec<Option<Scop
         Err(Error::Erased(_)) => Ok(None),
         Err(error) => Err(error),
     };
-    opened.await?.into_iter().map(parse).collect()
+    Ok(opened.await?.into_iter().map(parse).collect())
 }

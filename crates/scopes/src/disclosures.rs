@@ -3,9 +3,10 @@
 use crate::rows::{self, tag};
 use crate::{Act, Actor, DisclosureId, Error, LedgerEntry, Located, Reason, Scopes};
 use foldhash::HashSet;
+use futures_util::stream::{self, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use shredlog_envelope::random_bytes;
-use shredlog_store::{Direction, Key, KeyRange, Limit, row};
+use shredlog_store::{Key, KeyRange, row};
 use shredlog_tenancy::{Revision, Scope, ScopeId, Timestamp};
 use std::fmt;
 
@@ -92,9 +93,9 @@ impl Scopes {
         }
         let choose = move |it: Located| async move {
             it.live_state(scope)?;
-            self.check_hides_names(why, it.id).await?;
+            self.check_hides_names(why, &it).await?;
             let named =
-                self.check_hides_names(&Reason::new(why.actor.clone(), recipient)?, it.id).await;
+                self.check_hides_names(&Reason::new(why.actor.clone(), recipient)?, &it).await;
             named.map_err(|error| match error {
                 Error::Invalid(_) => Error::invalid(
                     "the recipient holds the scope's name or an alias, and would outlive its erasure; \
@@ -111,34 +112,41 @@ impl Scopes {
     /// For each scope, the disclosures that may hold its data, oldest first: its own, and those of the
     /// scopes that it is erased with. For the tenant's own scope, they are the first thousand of all.
     pub async fn disclosures(&self, scopes: &[Located]) -> Result<Vec<Vec<Disclosure>>, Error> {
-        let all = KeyRange::prefix(&[tag::DISCLOSURE]);
-        let mut lists = vec![Vec::new(); scopes.len()];
-        if self.view().scan(&all, Direction::Forward, Limit::items(1)).await?.is_empty() {
-            return Ok(lists);
+        let mut rest = KeyRange::prefix(&[tag::DISCLOSURE]);
+        let first = self.view().next_page(&mut rest).await?;
+        if first.is_empty() {
+            return Ok(vec![Vec::new(); scopes.len()]);
         }
-        for (scope, list) in scopes.iter().zip(&mut lists) {
-            let (mut open, mut seen, mut seqs) =
-                (vec![scope.clone()], HashSet::default(), Vec::new());
-            while let Some(scope) = open.pop() {
-                if seen.insert(scope.id) {
+        // Most tenants' disclosures fit one page, which then says which scopes have none.
+        let disclosed: HashSet<_> =
+            first.iter().map(|row| rows::scope_in(&row.key)).collect::<Result<_, _>>()?;
+        let may_have_any = |scope| !rest.is_empty() || disclosed.contains(&scope);
+        let lists = Vec::from_iter(scopes.iter().map(|it| self.disclosures_of(it, &may_have_any)));
+        stream::iter(lists).buffered(Self::SCANS_IN_FLIGHT).try_collect().await
+    }
+
+    async fn disclosures_of(
+        &self,
+        scope: &Located,
+        may_have_any: &(dyn Fn(ScopeId) -> bool + Sync),
+    ) -> Result<Vec<Disclosure>, Error> {
+        let (mut open, mut seen, mut seqs) =
+            (vec![scope.clone()], HashSet::<_>::default(), Vec::new());
+        while let Some(scope) = open.pop() {
+            if seen.insert(scope.id) {
+                if may_have_any(scope.id) {
                     seqs.extend(
                         self.listed(&rows::key(tag::DISCLOSURE, &[scope.id.as_bytes()])).await?,
                     );
-                    open.extend(self.parents(&scope).all().await?);
                 }
+                open.extend(self.parents(&scope).all().await?);
             }
-            if scope.id == ScopeId::TENANT {
-                seqs = self.listed(&[tag::DISCLOSURE]).await?;
-                seqs.truncate(MAX_IN_A_RECEIPT);
-            }
-            seqs.sort_unstable();
-            *list = self
-                .ledger_entries(&seqs)
-                .await?
-                .iter()
-                .map(Disclosure::of)
-                .collect::<Result<_, _>>()?;
         }
-        Ok(lists)
+        if scope.id == ScopeId::TENANT {
+            seqs = self.listed(&[tag::DISCLOSURE]).await?;
+            seqs.truncate(MAX_IN_A_RECEIPT);
+        }
+        seqs.sort_unstable();
+        self.ledger_entries(&seqs).await?.iter().map(Disclosure::of).collect()
     }
 }

@@ -1,9 +1,9 @@
 //! Placing, releasing and listing legal holds.
 
 use crate::rows::{self, tag};
-use crate::{Act, Actor, Error, HoldId, Located, Reason, Scopes};
+use crate::{Act, Actor, Decision, Error, HoldId, LedgerEntry, Located, Reason, Scopes};
 use serde::{Deserialize, Serialize};
-use shredlog_envelope::{Place, random_bytes};
+use shredlog_envelope::{Envelope, Place, random_bytes};
 use shredlog_store::row::{self, FormatError};
 use shredlog_store::{Key, KeyRange};
 use shredlog_tenancy::{Kind, Scope, ScopeId, Timestamp};
@@ -64,7 +64,7 @@ impl Scopes {
         let (by, details) = (&by, &row::encode(&(name.to_string(), why.text())));
         let choose = move |scope: Located| async move {
             let key = self.present_key(&scope).await?;
-            let sealed = key.cipher().seal(Place::new("hold", id.as_bytes()), details);
+            let sealed = key.cipher().seal(place(&id), details);
             Ok(Some(self.decision(Act::Hold { id, sealed }, scope.life(name.kind()), by)))
         };
         self.act(scope, choose).await?;
@@ -96,8 +96,8 @@ impl Scopes {
         }
         rows.sort_by_key(|row| row.placed);
         let mut holds = Vec::with_capacity(rows.len());
-        for row in rows {
-            holds.extend(self.describe_hold(row).await?);
+        for rows in rows.chunks(Self::DECISIONS_PER_STEP) {
+            holds.extend(self.describe_holds(rows).await?);
         }
         Ok(holds)
     }
@@ -107,36 +107,47 @@ impl Scopes {
     }
 
     async fn hold(&self, id: HoldId) -> Result<Hold, Error> {
-        let hold = self.describe_hold(self.hold_row(id).await?).await?;
+        let hold = self.describe_holds(&[self.hold_row(id).await?]).await?.pop();
         hold.ok_or_else(|| Error::NotFound("there is no hold with that id".into()))
     }
 
-    async fn describe_hold(&self, row: HoldRow) -> Result<Option<Hold>, Error> {
-        let Some(placed) = row.placed else { return Ok(None) };
-        let seqs: Vec<u64> = [placed].into_iter().chain(row.released).collect();
-        let entries = self.ledger_entries(&seqs).await?;
-        let placing = entries[0].decision();
-        let Act::Hold { id, sealed } = &placing.act else {
-            return Err(FormatError::Unreadable(WHAT).into());
-        };
-        let details = match self.opener().open_one(Place::new("hold", id.as_bytes()), sealed).await
+    /// Leaves out those that were never placed.
+    async fn describe_holds(&self, rows: &[HoldRow]) -> Result<Vec<Hold>, Error> {
+        let rows = Vec::from_iter(rows.iter().filter(|row| row.placed.is_some()));
+        let seqs =
+            rows.iter().flat_map(|row| row.placed).chain(rows.iter().flat_map(|row| row.released));
+        let entries = self.ledger_entries(&Vec::from_iter(seqs)).await?;
+        let (placings, releases) = entries.split_at(rows.len());
+        let sealed = placings.iter().map(|entry| match &entry.decision().act {
+            Act::Hold { id, sealed } => Ok((*id, Envelope::parse(sealed)?)),
+            _ => Err(FormatError::Unreadable(WHAT).into()),
+        });
+        let (sealed, mut opener) = (sealed.collect::<Result<Vec<_>, Error>>()?, self.opener());
+        let opened = opener.open_all(&sealed, |pass, (id, it)| pass.open(place(id), it)).await?;
+
+        let (mut releases, mut holds) = (releases.iter(), Vec::with_capacity(rows.len()));
+        for (((row, placing), (id, _)), opened) in rows.iter().zip(placings).zip(sealed).zip(opened)
         {
-            // A key that is lost must not hide the hold, or keep it from being released.
-            Err(Error::Erased(_) | Error::KeyMissing { .. } | Error::KeyRetired { .. }) => None,
-            opened => {
-                let (name, reason): (String, String) = row::decode(WHAT, &opened?)?;
-                Some((name.parse()?, reason))
-            }
-        };
-        let mut acts = entries.iter().map(|it| (it.decision().actor.clone(), it.decision().at));
-        let (placed, released) = (acts.next().expect("it was placed"), acts.next());
-        Ok(Some(Hold {
-            id: *id,
-            scope: placing.scope,
-            kind: placing.kind.clone(),
-            details,
-            placed,
-            released,
-        }))
+            let details = match opened {
+                // A key that is lost must not hide the hold, or keep it from being released.
+                Err(Error::Erased(_) | Error::KeyMissing { .. } | Error::KeyRetired { .. }) => None,
+                opened => {
+                    let (name, reason): (String, String) = row::decode(WHAT, &opened?)?;
+                    Some((name.parse()?, reason))
+                }
+            };
+            let (Decision { scope, kind, .. }, placed) = (placing.decision(), by_whom(placing));
+            let released = row.released.and_then(|_| releases.next()).map(by_whom);
+            holds.push(Hold { id, scope: *scope, kind: kind.clone(), details, placed, released });
+        }
+        Ok(holds)
     }
+}
+
+fn place(id: &HoldId) -> Place<'_> {
+    Place::new("hold", id.as_bytes())
+}
+
+fn by_whom(entry: &LedgerEntry) -> (Actor, Timestamp) {
+    (entry.decision().actor.clone(), entry.decision().at)
 }

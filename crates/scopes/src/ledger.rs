@@ -1,12 +1,15 @@
 //! The tenant's own stream, of signed decisions.
 
+use crate::signed::on_all_cores;
 use crate::{Act, Decision, Error, PublicKey, Reason, Scopes, Signed, Statement};
 use shredlog_fence::Raise;
 use shredlog_journal::{
     BodyKind, Direction, Draft, Excuse, Journal, Record, StreamCursor, StreamId, Verification,
 };
 use shredlog_keyring::Mark;
+use shredlog_store::row::FormatError;
 use shredlog_tenancy::{Kind, Revision, ScopeId};
+use std::collections::BTreeSet;
 
 pub(crate) fn stream() -> StreamId {
     StreamId::new("ledger").expect("a short id")
@@ -17,6 +20,10 @@ pub(crate) fn draft(signed: &Signed<Decision>) -> Draft {
     Draft::new(signed.to_json()).of_kind(BodyKind::SIGNED).of_type(act.as_str(), 1).at(*at)
 }
 
+fn mark_of(record: &Record) -> Mark {
+    Mark { seq: record.seq(), hash: *record.hash() }
+}
+
 /// A decision that is durable in the ledger and carries the tenant's signature. No key is destroyed
 /// without one.
 #[derive(Clone, Debug)]
@@ -24,9 +31,16 @@ pub struct LedgerEntry {
     position: u64,
     mark: Mark,
     signed: Signed<Decision>,
+    /// Whether it comes straight from its commit, and was not read from the ledger.
+    pub(crate) is_fresh: bool,
 }
 
 impl LedgerEntry {
+    /// `signed` must be this process's own, and `record` what the store has committed it as.
+    pub(crate) fn fresh(record: &Record, signed: Signed<Decision>) -> Self {
+        Self { position: record.position(), mark: mark_of(record), signed, is_fresh: true }
+    }
+
     /// Whether `record` belongs to the ledger.
     pub fn holds(record: &Record) -> bool {
         record.stream() == stream()
@@ -37,8 +51,16 @@ impl LedgerEntry {
         record.check_hash()?;
         let signed = Signed::from_json(record.body())?;
         signed.verify(key)?;
-        let mark = Mark { seq: record.seq(), hash: *record.hash() };
-        Ok(Self { position: record.position(), mark, signed })
+        Ok(Self { position: record.position(), mark: mark_of(record), signed, is_fresh: false })
+    }
+
+    /// Like [`verify`](Self::verify) for each, on all cores.
+    pub fn verify_each(records: &[&Record], key: &PublicKey) -> Vec<Result<Self, Error>> {
+        on_all_cores(records, |record| Self::verify(record, key))
+    }
+
+    fn verify_all(records: &[Record], key: &PublicKey) -> Result<Vec<Self>, Error> {
+        Self::verify_each(&Vec::from_iter(records), key).into_iter().collect()
     }
 
     /// What was decided.
@@ -105,8 +127,7 @@ impl LedgerCursor {
 
     /// The next entries. Empty at the end.
     pub async fn next_page(&mut self) -> Result<Vec<LedgerEntry>, Error> {
-        let records = self.records.next_page().await?;
-        records.iter().map(|record| LedgerEntry::verify(record, &self.key)).collect()
+        LedgerEntry::verify_all(&self.records.next_page().await?, &self.key)
     }
 }
 
@@ -134,19 +155,25 @@ impl Scopes {
 
     /// The entries with these numbers, in this order.
     pub async fn ledger_entries(&self, seqs: &[u64]) -> Result<Vec<LedgerEntry>, Error> {
-        let (mut entries, key) = (Vec::with_capacity(seqs.len()), self.public_key());
-        while let rest @ [first, ..] = &seqs[entries.len()..] {
-            let run = rest.iter().zip(*first..).take_while(|(seq, next)| *seq == next).count();
-            let records = self.ledger_records(*first).await?.page_len(run).next_page().await?;
-            if records.first().is_none_or(|record| record.seq() != *first) {
-                let lost = shredlog_store::row::FormatError::Unreadable(Decision::WHAT);
-                return Err(lost.into());
-            }
-            for record in &records {
-                entries.push(LedgerEntry::verify(record, &key)?);
-            }
+        let entries = self.ledger_entries_if_any(seqs.iter().copied()).await?;
+        let entry = |seq: &u64| {
+            let index = entries.binary_search_by_key(seq, |entry| entry.mark.seq);
+            Ok(entries[index.map_err(|_| FormatError::Unreadable(Decision::WHAT))?].clone())
+        };
+        seqs.iter().map(entry).collect()
+    }
+
+    /// The entries that the ledger has among these numbers, each once and in its own order.
+    pub async fn ledger_entries_if_any(
+        &self,
+        seqs: impl Iterator<Item = u64>,
+    ) -> Result<Vec<LedgerEntry>, Error> {
+        let ascending = Vec::from_iter(BTreeSet::from_iter(seqs));
+        if ascending.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(entries)
+        let records = self.ledger_records(1).await?.pick(&ascending).await?;
+        LedgerEntry::verify_all(&records, &self.public_key())
     }
 
     /// The last entry's mark.
@@ -159,6 +186,9 @@ impl Scopes {
     pub(crate) async fn ledger_has(&self, mark: Mark, end: Mark) -> Result<bool, Error> {
         if mark.seq == 0 || mark.seq >= end.seq {
             return Ok(mark.seq == 0 || mark == end);
+        }
+        if self.0.recent.leads_from(mark, end) {
+            return Ok(true);
         }
         let records = self.ledger_records(mark.seq).await?.page_len(1).next_page().await?;
         Ok(records.first().is_some_and(|record| *record.hash() == mark.hash))

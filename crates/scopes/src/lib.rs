@@ -25,6 +25,7 @@ mod mirror;
 mod opener;
 mod partial;
 pub mod quota;
+mod recent;
 mod repair;
 pub mod rows;
 mod scopes;

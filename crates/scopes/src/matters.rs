@@ -77,14 +77,8 @@ impl Scopes {
                     }
                 }
             }
-            if dates.is_empty() {
-                // An earlier call may have crashed before it told the register.
-                return self.catch_up(&[]).await.map(|()| ends);
-            }
-            if let Some(seqs) = self.decide(decisions).await? {
-                let entries = self.ledger_entries(&seqs).await?;
-                self.enforce(&entries).await?;
-                return self.catch_up(&entries).await.map(|()| ends);
+            if self.decide_and_tell(decisions).await?.is_some() {
+                return Ok(ends);
             }
         }
         Err(Error::contended())

@@ -3,6 +3,7 @@
 use crate::rows::ScopeState;
 use crate::{Error, Located, Scopes};
 use foldhash::HashMap;
+use rayon::prelude::*;
 use shredlog_envelope::{Cipher, Envelope, Fingerprint, Place, ScopeKey, WrappedKey};
 use shredlog_fence::{Fence, Want};
 use shredlog_tenancy::{Revision, ScopeId};
@@ -11,6 +12,8 @@ use std::sync::Arc;
 type Life = (ScopeId, Revision);
 
 const KEPT_CIPHERS: usize = 4;
+/// Fewer items are not worth waking another thread for.
+const ITEMS_PER_THREAD: usize = 256;
 
 /// Opens the envelopes of one call or one page, and loads their keys in batches. Keeping it for
 /// longer would outlast an erasure.
@@ -76,23 +79,25 @@ impl Opener {
 
     /// Gives each item to `attempt`, and again with more keys for as long as it answers `None`
     /// because [`Pass::open`] did. The answers are in the items' order.
-    pub async fn open_all<I, T>(
+    pub async fn open_all<I: Sync, T: Send>(
         &mut self,
         items: &[I],
-        mut attempt: impl FnMut(&mut Pass<'_>, &I) -> Option<T>,
+        attempt: impl Fn(&mut Pass<'_>, &I) -> Option<T> + Sync,
     ) -> Result<Vec<T>, Error> {
         let mut answers: Vec<Option<T>> = items.iter().map(|_| None).collect();
         // The first item goes alone, since the others usually need its keys and no more.
-        for len in [1, items.len()] {
+        for len in [items.len().min(1), items.len()] {
             loop {
-                let wanted = {
+                let pass = |(items, answers): (&[I], &mut [Option<T>])| {
                     let mut pass =
                         Pass { keys: &self.keys, ciphers: Vec::new(), wanted: HashMap::default() };
-                    let open =
-                        items.iter().zip(&mut answers).take(len).filter(|(_, it)| it.is_none());
+                    let open = items.iter().zip(answers).filter(|(_, it)| it.is_none());
                     open.for_each(|(item, answer)| *answer = attempt(&mut pass, item));
                     pass.wanted
                 };
+                let shares = items[..len].par_chunks(ITEMS_PER_THREAD);
+                let shares = shares.zip(answers[..len].par_chunks_mut(ITEMS_PER_THREAD));
+                let wanted: HashMap<_, _> = shares.flat_map_iter(pass).collect();
                 if wanted.is_empty() {
                     break;
                 }

@@ -1,6 +1,8 @@
 use crate::anchor::AnchorEntry;
 use crate::partial::Partial;
+use crate::recent::Recent;
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, scope_key};
+use crate::signed::on_all_cores;
 use crate::{Attached, Error, PublicKey, Settings, Shelf, Signed, Statement};
 use ed25519_dalek::SigningKey;
 use foldhash::HashMap;
@@ -33,6 +35,9 @@ pub(crate) struct Shared {
     /// This data is a forwarded copy. It always counts as diverged, so its reads ask the register.
     pub(crate) is_forwarded: bool,
     pub(crate) deployment: TenantId,
+    pub(crate) recent: Recent,
+    /// The number in the ledger of what this process decided last.
+    pub(crate) last_decided: AtomicU64,
     /// The forwarded stores that are open, by their copies' ids, each with its location.
     pub(crate) attached: tokio::sync::Mutex<HashMap<ScopeId, (String, Attached)>>,
     /// When an erasure last gave up waiting for a copy.
@@ -124,6 +129,8 @@ impl Scopes {
             diverged: tenant.forwarded_as.is_some().into(),
             is_forwarded: tenant.forwarded_as.is_some(),
             deployment,
+            recent: Recent::default(),
+            last_decided: 0.into(),
             attached: Default::default(),
             gave_up: Default::default(),
         }));
@@ -157,6 +164,11 @@ impl Scopes {
     /// Signs as the tenant.
     pub fn sign<T: Statement>(&self, statement: T) -> Signed<T> {
         Signed::new(statement, &self.0.signing)
+    }
+
+    /// Like [`sign`](Self::sign) for each, on all cores.
+    pub fn sign_each<T: Statement + Send>(&self, statements: Vec<T>) -> Vec<Signed<T>> {
+        on_all_cores(statements, |statement| self.sign(statement))
     }
 
     /// The tenant's streams, as stored.

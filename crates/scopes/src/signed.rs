@@ -2,6 +2,7 @@
 
 use crate::{Error, Scopes};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use shredlog_store::row::FormatError;
@@ -96,10 +97,32 @@ impl<T: Statement> Signed<T> {
         }
     }
 
+    /// Like [`from_json`](Self::from_json) and [`verify`](Self::verify) for each, on all cores.
+    pub fn read_each(jsons: &[&[u8]], key: &PublicKey) -> Vec<Result<Self, Error>>
+    where
+        T: Send,
+    {
+        on_all_cores(jsons, |json| {
+            let signed = Self::from_json(json)?;
+            signed.verify(key).map(drop).map(|()| signed)
+        })
+    }
+
     /// The statement, whoever wrote it.
     pub fn unverified(&self) -> &T {
         &self.statement
     }
+}
+
+/// Makes or checks a signature for each item, in order. A few are done on the caller's thread.
+pub(crate) fn on_all_cores<I, T: Send>(
+    items: I,
+    work: impl Fn(I::Item) -> T + Send + Sync,
+) -> Vec<T>
+where
+    I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+{
+    items.into_par_iter().with_min_len(8).map(work).collect()
 }
 
 fn message<T: Statement>(statement: &T) -> Vec<u8> {

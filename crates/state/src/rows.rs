@@ -6,7 +6,7 @@ use shredlog_fields::{Personal, Tombstone};
 use shredlog_journal::Expect;
 use shredlog_scopes::{Error, Scopes};
 use shredlog_store::row::{self, FormatError};
-use shredlog_store::{Bytes, Direction, KeyRange, Limit, Row};
+use shredlog_store::{Bytes, KeyRange, Limit, Row};
 use shredlog_tenancy::{Kind, Name, Scope};
 use std::fmt::Display;
 
@@ -95,10 +95,8 @@ pub(crate) async fn first_rows(
     range: &KeyRange,
     limit: Limit,
 ) -> Result<(Vec<Row>, KeyRange), Error> {
-    let (rows, mut rest) =
-        (scopes.view().scan(range, Direction::Forward, limit).await?, range.clone());
-    rows.last().into_iter().for_each(|last| rest.start_after(&last.key));
-    Ok((rows, rest))
+    let mut rest = range.clone();
+    Ok((scopes.view().next_rows(&mut rest, limit).await?, rest))
 }
 
 pub(crate) fn check_count(what: &str, count: usize, limit: usize) -> Result<(), Error> {

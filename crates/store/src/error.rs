@@ -52,6 +52,11 @@ impl BackendError {
         Self::new(BackendErrorKind::Damaged, message)
     }
 
+    /// A failure of a file that only spares memory.
+    pub fn of_temporary_file(error: std::io::Error) -> Self {
+        Self::unavailable(format_args!("cannot use a temporary file: {error}"))
+    }
+
     /// A failure to use the file or the folder at `path`.
     pub fn of_file(path: &Path, error: &io::Error) -> Self {
         let message = format!("cannot use {}: {error}", path.display());

@@ -80,9 +80,25 @@ impl dyn View {
 
     /// The next rows of `range` in key order, which then starts after them. Empty at the end.
     pub async fn next_page(&self, range: &mut KeyRange) -> Result<Vec<Row>, BackendError> {
-        let rows = self.scan(range, Direction::Forward, Limit::PAGE).await?;
+        self.next_rows(range, Limit::PAGE).await
+    }
+
+    /// Like [`next_page`](Self::next_page), up to `limit`. Fewer rows than that leave `range` empty,
+    /// so finding the end takes no call of its own.
+    pub async fn next_rows(
+        &self,
+        range: &mut KeyRange,
+        limit: Limit,
+    ) -> Result<Vec<Row>, BackendError> {
+        if range.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rows = self.scan(range, Direction::Forward, limit).await?;
         if let Some(last) = rows.last() {
             range.start_after(&last.key);
+        }
+        if !limit.is_reached_by(rows.iter().map(|row| &row.value)) {
+            range.end = Some(range.start.clone());
         }
         Ok(rows)
     }
@@ -150,6 +166,11 @@ impl Limit {
     /// A page of at most `items`.
     pub const fn items(items: usize) -> Self {
         Self { items, ..Self::PAGE }
+    }
+
+    /// Whether a read that gave these values ended at this limit, so that more may follow.
+    pub fn is_reached_by<'a>(self, values: impl ExactSizeIterator<Item = &'a Bytes>) -> bool {
+        values.len() >= self.items || values.map(Bytes::len).sum::<usize>() >= self.bytes
     }
 
     /// Takes from `source` up to this limit, where `len` gives the length of an item's value.

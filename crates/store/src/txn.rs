@@ -92,6 +92,11 @@ impl Txn {
         self.feed.len() as u64 - 1
     }
 
+    /// This commit's feed entries so far. Each one's index is its offset.
+    pub fn pushed(&self) -> &[Bytes] {
+        &self.feed
+    }
+
     /// Replaces a feed entry that is already committed. Nothing checks what it held, so callers that
     /// race must also meet on a row.
     pub fn rewrite(&mut self, entry: FeedEntry) {

@@ -119,8 +119,8 @@ pub(crate) async fn many_scopes(place: &Place, sheet: &Sheet, size: usize) -> Re
     it.reads(size, "scope list --json").await?;
     it.reads(size, "drill").await?;
     it.reads(1, "doctor").await?;
-    it.writes(size, "keys backup keys.backup").await?;
-    it.writes(size, "keys rotate --yes --backup rotated.backup").await?;
+    it.writes(size, "keys backup keys.backup --root-out first.root").await?;
+    it.writes(size, "keys rotate --yes --backup rotated.backup --root-out second.root").await?;
     let (some, ids) = (size / 10, |first| (first..).map(|id| json!({ "id": id }).to_string()));
     it.write("asked.jsonl", ids(0).take(some))?;
     it.writes(some, "erase --from asked.jsonl --scope-from id --reason asked --yes").await?;

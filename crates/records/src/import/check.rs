@@ -95,14 +95,14 @@ impl Import {
                     census.alias(alias.id(), owner, row.line);
                 }
             }
-            census.bound_memory().map_err(no_temporary_file)?;
+            census.bound_memory().map_err(BackendError::of_temporary_file)?;
             checked.digests.push(chunk.digest);
             (self.on_progress)(Progress::Checked(checked.total));
         }
         invalid.check()?;
         let clash = Error::Refused("an alias here names another scope on an earlier line".into());
         let count = census.finish(|line| checked.note(line, &clash));
-        checked.scopes = count.map_err(no_temporary_file)?;
+        checked.scopes = count.map_err(BackendError::of_temporary_file)?;
         Ok(checked)
     }
 
@@ -138,8 +138,4 @@ fn check(
         Some(holder) => Err(Error::AliasTaken { holder: holder.id }),
         None => Ok(()),
     }
-}
-
-fn no_temporary_file(error: std::io::Error) -> Error {
-    BackendError::unavailable(format!("cannot use a temporary file: {error}")).into()
 }

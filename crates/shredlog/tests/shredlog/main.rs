@@ -6,6 +6,7 @@ mod audit;
 mod backup;
 mod blobs;
 mod columns;
+mod counts;
 mod crashes;
 mod erasure;
 mod fields;
