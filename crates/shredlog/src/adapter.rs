@@ -21,8 +21,10 @@ pub trait Adapter: Debug + Send + Sync + 'static {
 
     /// Names the database behind `url`, by whichever URL it is reached. Keys are refused in the
     /// data's database, since its backups would hold both.
-    async fn database(&self, url: &str) -> Result<String, Error> {
-        Ok(url.to_owned())
+    ///
+    /// Two URLs can spell one database, so by default all of an adapter's count as one.
+    async fn database(&self, _url: &str) -> Result<String, Error> {
+        Ok(String::new())
     }
 
     /// `url` as it may be written into a file.

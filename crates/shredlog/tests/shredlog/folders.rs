@@ -113,3 +113,32 @@ async fn an_exclusive_instance_keeps_others_out_until_it_closes() -> Tested {
     alone.close().await?;
     Ok(at(&folder, "d", "k").open().await.map(drop)?)
 }
+
+#[tokio::test]
+async fn key_7_an_adapter_that_does_not_name_its_databases_cannot_hold_both() -> Tested {
+    use shredlog::adapter::{Adapter, Backend, async_trait};
+    use std::sync::Arc;
+
+    #[derive(Debug, Default)]
+    struct OneFile(shredlog::testing::MemoryStore);
+
+    #[async_trait]
+    impl Adapter for OneFile {
+        fn serves(&self, scheme: &str) -> bool {
+            scheme == "file"
+        }
+
+        async fn open(&self, _: &str, _: bool) -> Result<Option<Backend>, shredlog::Error> {
+            Ok(Some(Backend::Store(Arc::new(self.0.clone()))))
+        }
+
+        fn without_secrets(&self, url: &str) -> Result<String, shredlog::Error> {
+            Ok(url.into())
+        }
+    }
+    let folder = TempDir::new()?;
+    let builder = Shredlog::builder().adapter(Arc::new(OneFile::default()));
+    let builder = builder.data("file://db").keys("file://./db").root(folder.path().join("root"));
+    assert!(create(builder).await.unwrap_err().to_string().contains("kept apart"));
+    Ok(())
+}
