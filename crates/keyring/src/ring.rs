@@ -38,8 +38,8 @@ pub trait KeyRing: Debug + Send + Sync + 'static {
         Ok(0)
     }
 
-    /// Those of these keys that exist and that a backup or a leftover may hold, each with the root
-    /// whose retirement would make its destruction final.
+    /// Those of these keys that exist, each with the root whose retirement would make its destruction
+    /// final, or 0 if no backup or leftover holds it. Only a ring that has [`slots`](Self::slots) is asked.
     async fn outlasting(&self, _names: &[KeyName]) -> Result<Vec<(KeyName, u32)>, BackendError> {
         Ok(Vec::new())
     }

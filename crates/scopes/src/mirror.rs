@@ -138,11 +138,9 @@ impl Scopes {
     /// Destroys the keys of every erasure that has its receipt, for restored keys whose marks belong
     /// to another history of the data. What is only decided waits for the repair, since that history
     /// may have a hold against it.
-    pub async fn destroy_again(&self) -> Result<(), Error> {
+    async fn destroy_again(&self) -> Result<(), Error> {
         let mut ledger = self.ledger(1).await?;
-        while !self.0.is_forwarded
-            && let entries @ [_, ..] = &ledger.next_page().await?[..]
-        {
+        while let entries @ [_, ..] = &ledger.next_page().await?[..] {
             let reported = self.reported(entries).await?;
             let raises = reported.iter().filter_map(|entry| entry.raise()).collect();
             let fenced = self.keychain().raise(raises).await?;

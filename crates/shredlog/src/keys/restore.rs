@@ -2,12 +2,12 @@
 
 use super::files::unusable;
 use super::open::{holds_none, ring_of_roots};
-use super::{explain, for_each_tenant, not_under_a_root};
+use super::{explain, not_under_a_root, open_each_tenant};
 use crate::location::{Location, check_apart};
 use crate::{Builder, Error, Shredlog, folder};
 use shredlog_rings::SlotRing;
 use shredlog_rings::backup::Header;
-use shredlog_scopes::{Deployment, Scopes};
+use shredlog_scopes::Deployment;
 use std::fs::File;
 use std::path::Path;
 
@@ -84,11 +84,7 @@ impl Builder {
         let (has_erased_again, service) = (store.is_some(), self.with_further_rings(service));
         if let Some(store) = store {
             let settings = self.settings.clone();
-            let erase_again = |it: Scopes| async move {
-                if it.needs_reconciling() { it.destroy_again().await } else { Ok(()) }
-            };
-            for_each_tenant(&Deployment::open(store, service, settings).await?, erase_again)
-                .await?;
+            open_each_tenant(&Deployment::open(store, service, settings).await?).await?;
         }
         Ok(RestoredKeys { keys, has_erased_again })
     }
