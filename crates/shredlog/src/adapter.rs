@@ -2,6 +2,7 @@
 
 use crate::Error;
 use std::fmt::Debug;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use shredlog_keyring::{KeyRing, Register};
@@ -26,6 +27,10 @@ pub trait Adapter: Debug + Send + Sync + 'static {
     async fn database(&self, _url: &str) -> Result<String, Error> {
         Ok(String::new())
     }
+
+    /// The file or folder that `url` names on this machine, or `None` for a server. The keys and the
+    /// data are refused in each other's folders.
+    fn local_path(&self, url: &str) -> Option<PathBuf>;
 
     /// `url` as it may be written into a file.
     fn without_secrets(&self, url: &str) -> Result<String, Error>;
@@ -61,7 +66,7 @@ pub use shredlog_vault;
 
 #[cfg(feature = "postgres")]
 mod postgres {
-    use super::{Adapter, Arc, Backend, Error, async_trait};
+    use super::{Adapter, Arc, Backend, Error, PathBuf, async_trait};
     use shredlog_postgres::{Connector, OpenError};
 
     #[derive(Debug)]
@@ -79,6 +84,10 @@ mod postgres {
     impl Adapter for Postgres {
         fn serves(&self, scheme: &str) -> bool {
             matches!(scheme, "postgres" | "postgresql")
+        }
+
+        fn local_path(&self, _url: &str) -> Option<PathBuf> {
+            None
         }
 
         async fn open(&self, url: &str, create: bool) -> Result<Option<Backend>, Error> {
@@ -102,7 +111,7 @@ mod postgres {
 
 #[cfg(feature = "s3")]
 mod s3 {
-    use super::{Adapter, Arc, Backend, Error, async_trait};
+    use super::{Adapter, Arc, Backend, Error, PathBuf, async_trait};
     use shredlog_objects::S3Objects;
 
     #[derive(Debug)]
@@ -112,6 +121,10 @@ mod s3 {
     impl Adapter for S3 {
         fn serves(&self, scheme: &str) -> bool {
             scheme == "s3"
+        }
+
+        fn local_path(&self, _url: &str) -> Option<PathBuf> {
+            None
         }
 
         async fn open(&self, url: &str, _create: bool) -> Result<Option<Backend>, Error> {
@@ -128,7 +141,7 @@ mod s3 {
 
 #[cfg(feature = "vault")]
 mod vault {
-    use super::{Adapter, Arc, Backend, Error, async_trait};
+    use super::{Adapter, Arc, Backend, Error, PathBuf, async_trait};
     use shredlog_vault::VaultConfig;
 
     #[derive(Debug)]
@@ -138,6 +151,10 @@ mod vault {
     impl Adapter for Vault {
         fn serves(&self, scheme: &str) -> bool {
             matches!(scheme, "vault+http" | "vault+https")
+        }
+
+        fn local_path(&self, _url: &str) -> Option<PathBuf> {
+            None
         }
 
         async fn open(&self, url: &str, _create: bool) -> Result<Option<Backend>, Error> {

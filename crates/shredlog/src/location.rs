@@ -19,6 +19,16 @@ pub(crate) enum Location<'a> {
     Opened(&'a Backend),
 }
 
+impl Location<'_> {
+    fn local_path(&self) -> Option<PathBuf> {
+        match self {
+            Self::Path(path) => Some(path.into()),
+            Self::Url(url, adapter) => adapter.local_path(url),
+            Self::Opened(_) => None,
+        }
+    }
+}
+
 /// The scheme of a URL. A folder whose name looks like one can be written `./name`.
 fn scheme(location: &OsStr) -> Option<(&str, String)> {
     let url = location.to_str()?.trim();
@@ -54,11 +64,14 @@ impl Given {
 
 /// Refuses keys that a backup of the data would hold too, since erasure could not reach that copy.
 pub(crate) async fn check_apart(data: &Location<'_>, keys: &Location<'_>) -> Result<(), Error> {
-    let is_shared = match (data, keys) {
-        (Location::Path(data), Location::Path(keys)) => {
-            let (data, keys) = (real(data)?, real(keys)?);
+    let is_nested = match data.local_path().zip(keys.local_path()) {
+        Some((data, keys)) => {
+            let (data, keys) = (real(&data)?, real(&keys)?);
             data.starts_with(&keys) || keys.starts_with(&data)
         }
+        None => false,
+    };
+    let is_shared = match (data, keys) {
         (Location::Url(data, adapter), Location::Url(keys, other))
             if std::ptr::addr_eq(*adapter, *other) =>
         {
@@ -66,7 +79,7 @@ pub(crate) async fn check_apart(data: &Location<'_>, keys: &Location<'_>) -> Res
         }
         _ => false,
     };
-    match is_shared {
+    match is_nested || is_shared {
         true => Err(Error::invalid(
             "the keys and the data must be kept apart, so that no backup holds both: neither \
              folder may lie inside the other, and they may share no database",

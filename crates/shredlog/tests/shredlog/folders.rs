@@ -115,7 +115,7 @@ async fn an_exclusive_instance_keeps_others_out_until_it_closes() -> Tested {
 }
 
 #[tokio::test]
-async fn key_7_an_adapter_that_does_not_name_its_databases_cannot_hold_both() -> Tested {
+async fn key_7_an_adapters_file_cannot_hold_both_or_lie_in_the_other_folder() -> Tested {
     use shredlog::adapter::{Adapter, Backend, async_trait};
     use std::sync::Arc;
 
@@ -132,13 +132,24 @@ async fn key_7_an_adapter_that_does_not_name_its_databases_cannot_hold_both() ->
             Ok(Some(Backend::Store(Arc::new(self.0.clone()))))
         }
 
+        fn local_path(&self, url: &str) -> Option<std::path::PathBuf> {
+            url.strip_prefix("file://").map(Into::into)
+        }
+
         fn without_secrets(&self, url: &str) -> Result<String, shredlog::Error> {
             Ok(url.into())
         }
     }
     let folder = TempDir::new()?;
     let builder = Shredlog::builder().adapter(Arc::new(OneFile::default()));
-    let builder = builder.data("file://db").keys("file://./db").root(folder.path().join("root"));
-    assert!(create(builder).await.unwrap_err().to_string().contains("kept apart"));
-    Ok(())
+    let path = |name| folder.path().join(name).display().to_string();
+    let url = |name| format!("file://{}", path(name));
+    for (data, keys) in
+        [(url("a"), url("b")), (url("k/a"), path("k")), (path("d"), url("x/../d/b"))]
+    {
+        let builder = builder.clone().data(data).keys(keys).root(path("root"));
+        assert!(create(builder).await.unwrap_err().to_string().contains("kept apart"));
+    }
+    assert_eq!(folder.path().read_dir()?.count(), 0);
+    Ok(create(builder.data(url("a")).keys(path("k"))).await.map(drop)?)
 }
