@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use shredlog::copies::Projection;
 use shredlog::testing::Sandbox;
 use shredlog::{Actor, Error, ErrorKind, Event, Expect, Personal, Record, Scope, ScopeId};
-use shredlog::{Shredlog, Tenant};
+use shredlog::{BadRow, ImportRow, Imported, Name, Shredlog, Tenant, Timestamp};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::PathBuf;
 use std::time::Duration;
 use tower::ServiceExt;
 
@@ -83,6 +86,27 @@ impl Projection for Payees {
     }
 }
 
+#[derive(Deserialize)]
+struct OldRow {
+    customer: u64,
+    at: Timestamp,
+    body: Transfer,
+}
+
+fn row(number: u64, line: io::Result<String>) -> Result<ImportRow, BadRow> {
+    let bad = |cause| BadRow::at(number, cause);
+    let line = line.map_err(|_| bad("it cannot be read"))?;
+    let old: OldRow = serde_json::from_str(&line).map_err(|_| bad("it is no transfer"))?;
+    let owner = Scope::subject(old.customer).map_err(|_| bad("it has no customer"))?;
+    let stream = Name::new("account").expect("a valid name");
+    Ok(ImportRow::event(number, owner, stream, old.body)?.at(old.at))
+}
+
+async fn migrate(bank: &Tenant, file: PathBuf) -> Result<Imported, Error> {
+    let lines = move || BufReader::new(File::open(&file).expect("psql wrote it")).lines();
+    bank.import(move || (1..).zip(lines()).map(|(number, line)| row(number, line))).run().await
+}
+
 pub(crate) fn pool(url: &str) -> Result<Pool, Box<dyn std::error::Error>> {
     Ok(Pool::builder(Manager::new(url.parse()?, NoTls)).build()?)
 }
@@ -95,14 +119,17 @@ async fn a_service_on_postgres_forgets_in_its_events_its_projection_and_its_colu
     server.sql(&format!("{TABLE}; CREATE TABLE customers (id int, phone bytea)"))?;
     server.sql("INSERT INTO customers VALUES (42)")?;
     shell.ok(&format!("init --tenant bank --data {data} --keys k"));
-    let migrated = r#"{"customer":42,"type":"Transfer","cents":9,"to":8,"payee":"Cleo"}"#;
-    let import =
-        "import - --scope-from customer --stream account --type-from type --field payee=to";
-    shell.pipe(migrated, import).exits(0);
 
     let log = Shredlog::builder().data(data).keys(keys).open().await?;
     let bank = log.tenant("bank").await?;
     let app = Router::new().route("/customers/{id}/transfers", post(send)).with_state(bank.clone());
+
+    let body = r#"{"cents":9,"to":8,"payee":"Cleo"}"#;
+    shell.write(
+        "old",
+        format!(r#"{{"customer":42,"at":"2020-01-02T03:04:05+00:00","body":{body}}}"#),
+    );
+    migrate(&bank, shell.path("old")).await?;
 
     let mut follower = bank.copies().follow("payees", Actor::asserted("bank-api")).await?;
     let mut payees = Payees(pool.get().await?);
@@ -129,6 +156,8 @@ async fn a_service_on_postgres_forgets_in_its_events_its_projection_and_its_colu
         || server.sql("SELECT string_agg(coalesce(name, '-'), ' ' ORDER BY position) FROM payees");
     bank.erase(&Scope::subject(7)?, Actor::asserted("dpo"), "request 17").await?;
     assert_eq!(names()?, "Cleo -");
+    bank.erase(&Scope::subject(8)?, Actor::asserted("dpo"), "request 17").await?;
+    assert_eq!(names()?, "- -");
     bank.erase(&customer, Actor::asserted("dpo"), "request 18").await?;
     assert_eq!((&*names()?, transfer().await), ("", StatusCode::GONE));
     let phone = bank.columns().open(&customer, "customers/42/phone", sealed).await;

@@ -4,17 +4,17 @@ mod census;
 mod check;
 mod chunks;
 
-use crate::Batch;
 use crate::batch::Advance;
+use crate::{Batch, Input};
 use check::{Checked, Lookup};
 use chunks::{Chunk, Chunks, Rows};
 use serde::{Deserialize, Serialize};
-use shredlog_fields::Field;
+use shredlog_fields::{Event, Field};
 use shredlog_journal::{Draft, Expect};
 use shredlog_scopes::rows::{self, tag};
 use shredlog_scopes::{BadRow, Error, Scopes};
 use shredlog_store::{Bytes, Key, row};
-use shredlog_tenancy::{Name, Scope};
+use shredlog_tenancy::{Name, Scope, Timestamp};
 use std::fmt;
 use std::sync::Arc;
 
@@ -40,6 +40,23 @@ impl ImportRow {
     /// A row with no fields and no aliases.
     pub fn new(line: u64, scope: Scope, stream: Name, draft: impl Into<Draft>) -> Self {
         Self { line, scope, stream, draft: draft.into(), fields: Vec::new(), aliases: Vec::new() }
+    }
+
+    /// The row that an append of `event` would store: with its type's name and version, and with each
+    /// `Personal` sealed under the scope that its attribute names.
+    pub fn event<E: Event>(
+        line: u64,
+        scope: Scope,
+        stream: Name,
+        event: E,
+    ) -> Result<Self, BadRow> {
+        let (draft, fields) = Input::<E>::into_draft(event).map_err(|it| BadRow::at(line, it))?;
+        Ok(Self { fields, ..Self::new(line, scope, stream, draft) })
+    }
+
+    /// Gives the record its original time.
+    pub fn at(self, time: Timestamp) -> Self {
+        Self { draft: self.draft.at(time), ..self }
     }
 }
 

@@ -69,3 +69,28 @@ async fn one_bad_or_erased_row_refuses_them_all() -> Tested {
     assert_eq!((imported.records, imported.skipped, imported.scopes), (8, 2, 4));
     Ok(())
 }
+
+#[tokio::test]
+async fn rec_4_an_imported_event_loses_an_erased_partys_field_as_an_appended_one_does() -> Tested {
+    #[derive(serde::Serialize, serde::Deserialize, shredlog::Event)]
+    #[shredlog(version = 2)]
+    struct Gift {
+        to: String,
+        #[shredlog(subject = to)]
+        note: shredlog::Personal<String>,
+    }
+    let gift = |to: &str| {
+        let gift = Gift { to: to.into(), note: "for you".into() };
+        let row = ImportRow::event(9, subject(ADA), Name::new("gifts").unwrap(), gift)?;
+        Ok(row.at(Timestamp::UNIX_EPOCH))
+    };
+    let tenant = Sandbox::new().await.tenant;
+    let ownerless = tenant.import(move || [gift(BOB), gift("")]).run().await.unwrap_err();
+    assert!(ownerless.to_string().contains("line 9"), "{ownerless}");
+    tenant.import(move || [gift(BOB), gift("cleo")]).run().await?;
+    tenant.forget(BOB).await?;
+    let read = tenant.stream::<Gift>(&subject(ADA), "gifts").read().to_vec().await?;
+    assert_eq!(Vec::from_iter(read.iter().map(|it| it.data.note.is_erased())), [true, false]);
+    assert_eq!((read[0].type_version, read[0].time), (2, Timestamp::UNIX_EPOCH));
+    Ok(())
+}

@@ -8,5 +8,4 @@ run postgres://bank@db.example.org/bank "$url" vault+https://vault.example.org:8
 psql -qX "$url" -c "CREATE TABLE events (id serial, customer int, at timestamptz, body jsonb);
     INSERT INTO events VALUES (1, 42, now(), '{\"cents\": 500, \"to\": 7, \"payee\": \"Bob\"}')"
 run postgres://bank@db.example.org/bank "$url"
-shredlog erase subject:7 --reason 'request 17'
-shredlog read subject:42 --stream account | grep -q '"payee": {"$erased"'
+grep -q '"body": {"to": 7, "cents": 500, "payee": "Bob"}, "customer": 42' events.jsonl
