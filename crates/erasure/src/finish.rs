@@ -134,7 +134,7 @@ async fn left_behind(
     }
     let deferred = |count| {
         format!(
-            "Deferred: {count} scope(s) that go with this one must be kept for now, and can still be read."
+            "Deferred: {count} of the scopes that go with this one must be kept for now, and can still be read."
         )
     };
     let mut left: HashMap<_, _> =

@@ -94,7 +94,8 @@ pub enum Error {
     },
     /// Other scopes have the same name but for case, and the erasure does not say what to do.
     #[error(
-        "{count} other name(s) differ from this one only by case or by invisible characters; nothing was changed"
+        "{count} other {} from this one only by case or by invisible characters; nothing was changed",
+        if *count == 1 { "name differs" } else { "names differ" }
     )]
     CaseVariants {
         /// How many.
@@ -252,9 +253,7 @@ impl Error {
 
     /// For a name that leads to no scope.
     pub fn never_seen(kind: &Kind) -> Self {
-        Self::NotFound(format!(
-            "this tenant has never seen a {kind} of that name; nothing was changed"
-        ))
+        Self::NotFound(format!("this tenant knows no {kind} of that name; nothing was changed"))
     }
 
     /// For a loop that lost every race.

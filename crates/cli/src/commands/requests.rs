@@ -98,7 +98,7 @@ impl RequestList {
 
         let (mut requests, mut table) =
             (requests(), Table::new(["ROW", "OUTCOME", "SCOPE", "WHY"]));
-        let (mut failures, mut worst) = (0, None::<Error>);
+        let (mut failures, mut deferred, mut worst) = (0, 0, None::<Error>);
         loop {
             let batch =
                 requests.by_ref().take(ROWS_PER_BATCH).collect::<std::result::Result<Vec<_>, _>>();
@@ -107,16 +107,17 @@ impl RequestList {
             if batch.is_empty() {
                 break;
             }
-            for Answer(_, error) in decide(&batch, how, &mut table, context).await? {
+            for Answer(outcome, error) in decide(&batch, how, &mut table, context).await? {
                 failures += u64::from(error.is_some());
+                deferred += u64::from(matches!(outcome, "deferred" | "would_defer"));
                 worst = worst.into_iter().chain(error).min_by_key(gravity);
             }
         }
+        if deferred > 0 {
+            output::note(format_args!("{} of {total} must wait.", count(deferred, "row")));
+        }
         let Some(worst) = worst else { return Ok(()) };
-        output::note(format_args!(
-            "{} of {total} came to no erasure. The gravest:",
-            count(failures, "row")
-        ));
+        output::note(format_args!("{} of {total} failed. The gravest:", count(failures, "row")));
         Err(worst.into())
     }
 }
@@ -151,11 +152,23 @@ async fn decide(
     let receipts = |index: usize| {
         settled.get(index).into_iter().flat_map(|it| &it.erased).map(|it| &it.receipt)
     };
-    let why = |index: usize| answers[index].1.as_ref().map(ToString::to_string);
+    let is_any_held = answers.iter().any(|it| matches!(it.1, Some(Error::Held { .. })));
+    let standing = if is_any_held { context.tenant().await?.holds().await? } else { Vec::new() };
+    let holds = |index: usize| match answers[index].1 {
+        Some(Error::Held { by }) => {
+            standing.iter().filter(|it| it.scope == by).map(|it| it.id.to_string()).collect()
+        }
+        _ => Vec::new(),
+    };
+    let why = |index: usize| match &holds(index)[..] {
+        [] => answers[index].1.as_ref().map(ToString::to_string),
+        [id] => Some(format!("legal hold {id} covers this data")),
+        ids => Some(format!("legal holds {} cover this data", ids.join(", "))),
+    };
     let json = |&index: &usize| {
         let (Request { row, line, .. }, receipts) =
             (&batch[index], Vec::from_iter(receipts(index)));
-        json!({ "row": row, "line": line, "outcome": answers[index].0, "why": why(index), "receipts": receipts })
+        json!({ "row": row, "line": line, "outcome": answers[index].0, "why": why(index), "holds": holds(index), "receipts": receipts })
     };
     context.out.list(table, &Vec::from_iter(0..batch.len()), json, |&index| {
         let (Request { row, scope, .. }, outcome) =

@@ -176,7 +176,7 @@ impl Scopes {
 pub(super) async fn find(tenant: &Tenant, scope: &Scope) -> Result<ScopeInfo> {
     tenant.scope(scope).await?.ok_or_else(|| {
         let (kind, id) = (scope.kind(), tenant.pseudonym(scope));
-        Failure::not_found(format!("this tenant has never seen a {kind} of that name ({id})"))
+        Failure::not_found(format!("this tenant knows no {kind} of that name ({id})"))
     })
 }
 
