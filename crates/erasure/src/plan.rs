@@ -290,9 +290,10 @@ impl Erase {
     ) -> Result<Target, Error> {
         let (id, kind, _) = scope.life(&asked.map_or_else(Kind::subject, |it| it.kind().clone()));
         // One that only the keys know may be in another copy of the data, and counts as just opened.
-        let (now, policy) = (self.scopes.now(), &self.scopes.settings().retention);
+        let (now, minimums) = (self.scopes.now(), check.minimums());
         let state = scope.state.clone().unwrap_or_else(|| ScopeState::new(kind.clone(), now));
-        let must_keep = policy.must_keep(state.facts(), now).filter(|_| standing == Standing::Live);
+        let must_keep =
+            minimums.must_keep(state.facts(), now).filter(|_| standing == Standing::Live);
         let clearance = match check.clear_erasure(&scope).await {
             held @ Err(Error::Held { .. }) => held,
             cleared => must_keep.map_or(Ok(cleared?), |why| Err(why.into())),

@@ -117,7 +117,7 @@ impl Retention {
         Self { scopes: scopes.clone(), policy, horizon: None, on_scope: Box::new(drop) }
     }
 
-    /// Under these rules instead. The deployment's minimums still bind.
+    /// Under these rules instead. Their own minimums only delay this pass, and the tenant's still bind.
     pub fn rules(self, policy: Policy) -> Self {
         Self { policy, ..self }
     }

@@ -1,5 +1,9 @@
 #![doc = include_str!("../README.md")]
 
+mod minimums;
+
+pub use minimums::{Minimum, Minimums, MustKeep};
+
 use serde::{Deserialize, Serialize};
 use shredlog_tenancy::{Kind, Period, Timestamp};
 use std::collections::BTreeMap;
@@ -42,6 +46,14 @@ pub enum Since {
     Closing,
 }
 
+impl Since {
+    /// `None` while the period has not started.
+    fn end_of(self, period: Period, facts: Facts<'_>) -> Option<Timestamp> {
+        let start = if self == Self::Opening { Some(facts.opened_at) } else { facts.closed_at };
+        start.map(|start| period.after(start))
+    }
+}
+
 impl Rule {
     /// Erases closed scopes of `kind` once `older_than` has passed.
     pub fn erase(kind: Kind, older_than: Period, since: Since) -> Self {
@@ -56,13 +68,6 @@ impl Rule {
     /// Also keeps them for at least this long.
     pub fn at_least(self, minimum: Period) -> Self {
         Self { minimum: Some(minimum), ..self }
-    }
-
-    /// `None` while the period has not started.
-    fn end_of(&self, period: Period, facts: Facts<'_>) -> Option<Timestamp> {
-        let start =
-            if self.since == Since::Opening { Some(facts.opened_at) } else { facts.closed_at };
-        start.map(|start| period.after(start))
     }
 }
 
@@ -92,18 +97,6 @@ pub enum Verdict {
     Due(Action),
 }
 
-/// Why a scope may not be erased yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum MustKeep {
-    /// It is open, and its kind must be closed first, or has a minimum that starts at closing.
-    #[error("the scope is open, and one of its kind must be closed before it is erased")]
-    WhileOpen,
-    /// Its minimum has not passed.
-    #[error("the scope must be kept until {0}, the end of its minimum retention")]
-    Until(Timestamp),
-}
-
 /// Two rules name one kind and one action.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("there are two retention rules with one action for the kind {0}; keep one")]
@@ -114,33 +107,42 @@ pub struct DuplicateRule(pub Kind);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
     rules: BTreeMap<Kind, BTreeMap<Action, Rule>>,
-    must_close: Vec<Kind>,
+    must_close: Option<Vec<Kind>>,
+    /// Follows from the other two.
+    minimums: Minimums,
 }
 
 /// No rules, and a `case` must be closed.
 impl Default for Policy {
     fn default() -> Self {
-        Self { rules: BTreeMap::new(), must_close: vec![Kind::new("case").expect("a constant")] }
+        Self::of(BTreeMap::new(), None)
     }
 }
 
 impl Policy {
     /// These rules, and a `case` must be closed.
     pub fn new(rules: impl IntoIterator<Item = Rule>) -> Result<Self, DuplicateRule> {
-        let mut policy = Self::default();
+        let mut by_kind = BTreeMap::<_, BTreeMap<_, _>>::new();
         for rule in rules {
             if let Some(earlier) =
-                policy.rules.entry(rule.kind.clone()).or_default().insert(rule.action, rule)
+                by_kind.entry(rule.kind.clone()).or_default().insert(rule.action, rule)
             {
                 return Err(DuplicateRule(earlier.kind));
             }
         }
-        Ok(policy)
+        Ok(Self::of(by_kind, None))
+    }
+
+    fn of(rules: BTreeMap<Kind, BTreeMap<Action, Rule>>, must_close: Option<Vec<Kind>>) -> Self {
+        let policy = Self { rules, must_close, minimums: Minimums::default() };
+        let case = Minimum { kind: Kind::new("case").expect("a constant"), period: None };
+        let implied = Minimums::from_iter(policy.must_close.is_none().then_some(case));
+        Self { minimums: policy.stated_minimums().and(&implied), ..policy }
     }
 
     /// Replaces the kinds that must be closed before they are erased.
     pub fn must_close(self, kinds: impl IntoIterator<Item = Kind>) -> Self {
-        Self { must_close: kinds.into_iter().collect(), ..self }
+        Self::of(self.rules, Some(kinds.into_iter().collect()))
     }
 
     /// The rules, by kind.
@@ -156,8 +158,8 @@ impl Policy {
     /// minimum has passed, and one that is due makes archiving pointless.
     pub fn verdict(&self, facts: Facts<'_>, now: Timestamp) -> Verdict {
         let due_at = |rule: &Rule| {
-            let window = facts.closed_at.and(rule.end_of(rule.older_than, facts))?;
-            Some(match (rule.action, self.minimum(facts, window)) {
+            let window = facts.closed_at.and(rule.since.end_of(rule.older_than, facts))?;
+            Some(match (rule.action, self.minimums.running(facts, window)) {
                 (Action::Erase, Some(MustKeep::Until(minimum))) => minimum,
                 _ => window,
             })
@@ -173,20 +175,18 @@ impl Policy {
         }
     }
 
-    /// What forbids erasing the scope at `now`, for any reason.
-    pub fn must_keep(&self, facts: Facts<'_>, now: Timestamp) -> Option<MustKeep> {
-        if facts.closed_at.is_none() && self.must_close.contains(facts.kind) {
-            return Some(MustKeep::WhileOpen);
-        }
-        self.minimum(facts, now)
+    /// What forbids an erasure.
+    pub fn minimums(&self) -> &Minimums {
+        &self.minimums
     }
 
-    /// Like [`must_keep`](Self::must_keep), for the minimum alone. It also protects parts of a scope.
-    pub fn minimum(&self, facts: Facts<'_>, now: Timestamp) -> Option<MustKeep> {
-        let ends = self.rules_for(facts.kind).filter_map(|it| Some(it.end_of(it.minimum?, facts)));
-        match ends.max_by_key(|end| end.unwrap_or(Timestamp::MAX))? {
-            None => Some(MustKeep::WhileOpen),
-            Some(until) => (now < until).then_some(MustKeep::Until(until)),
-        }
+    /// Those that were asked for, and so without the default for a `case`.
+    pub fn stated_minimums(&self) -> Minimums {
+        let of_rule = |it: &Rule| {
+            Some(Minimum { kind: it.kind.clone(), period: Some((it.minimum?, it.since)) })
+        };
+        let to_close = self.must_close.iter().flatten().cloned();
+        let to_close = to_close.map(|kind| Minimum { kind, period: None });
+        self.rules().filter_map(of_rule).chain(to_close).collect()
     }
 }

@@ -39,8 +39,8 @@ proptest! {
 
         prop_assert_eq!(policy.verdict(facts, just_before(due_at)), Verdict::DueAt(Action::Erase, due_at));
         prop_assert_eq!(policy.verdict(facts, due_at), Verdict::Due(Action::Erase));
-        prop_assert_eq!(policy.must_keep(facts, just_before(until)), Some(MustKeep::Until(until)));
-        prop_assert_eq!(policy.must_keep(facts, until), None);
+        prop_assert_eq!(policy.minimums().must_keep(facts, just_before(until)), Some(MustKeep::Until(until)));
+        prop_assert_eq!(policy.minimums().must_keep(facts, until), None);
         prop_assert_eq!(policy.verdict(Facts { closed_at: None, ..facts }, Timestamp::MAX), Verdict::Open);
     }
 
@@ -55,8 +55,8 @@ proptest! {
 fn era_8_a_case_must_be_closed_unless_the_policy_says_otherwise() {
     let (case, now) = (&Kind::new("case").unwrap(), Timestamp::UNIX_EPOCH);
     let open = Facts { kind: case, opened_at: now, closed_at: None, is_archived: false };
-    assert_eq!(Policy::default().must_keep(open, now), Some(MustKeep::WhileOpen));
-    assert_eq!(Policy::default().must_close([]).must_keep(open, now), None);
+    assert_eq!(Policy::default().minimums().must_keep(open, now), Some(MustKeep::WhileOpen));
+    assert_eq!(Policy::default().must_close([]).minimums().must_keep(open, now), None);
     assert_eq!(Policy::default().verdict(open, now), Verdict::NoRule);
 }
 

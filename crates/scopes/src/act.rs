@@ -4,8 +4,9 @@ use crate::{Actor, Statement};
 use serde::{Deserialize, Serialize};
 use shredlog_fence::Erasure;
 use shredlog_journal::Positions;
+use shredlog_retention::Since;
 use shredlog_store::ObjectId;
-use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp, hex_id};
+use shredlog_tenancy::{Kind, Period, Revision, ScopeId, TenantId, Timestamp, hex_id};
 use std::collections::BTreeMap;
 
 hex_id! {
@@ -61,6 +62,8 @@ pub enum Act {
     Retire { turn: u64, name: String },
     /// Someone of another tenant is about to work in this one. The actor and the reason say who and why.
     Access { from: String },
+    /// This minimum retention no longer binds the tenant. With no period, it was to be closed first.
+    Lift { kind: Kind, period: Option<(Period, Since)> },
     /// This object of the archive was written, read back and found equal.
     Archive { object: ObjectId, records: u64, bytes: u64 },
     /// The records at these positions of the feed have had their bodies deleted from the store.
@@ -100,18 +103,20 @@ impl Act {
             Self::Register { .. } => "register",
             Self::Retire { .. } => "retire",
             Self::Access { .. } => "access",
+            Self::Lift { .. } => "lift",
             Self::Archive { .. } => "archive",
             Self::Remove { .. } => "remove",
             Self::Rehydrate { .. } => "rehydrate",
         }
     }
 
-    /// Whether it decides nothing, and only notes what happened to this copy of the data. The register
+    /// Whether it only notes what happened to this copy of the data. The register
     /// is not told, and a restore undoes it together with what it describes.
     pub fn is_bookkeeping(&self) -> bool {
         matches!(
             self,
             Self::Access { .. }
+                | Self::Lift { .. }
                 | Self::Archive { .. }
                 | Self::Remove { .. }
                 | Self::Rehydrate { .. }

@@ -9,6 +9,7 @@ use crate::links::LinkRow;
 use crate::rows::{self, ScopeState, TENANT_KEY, TenantRow, scope_in, scope_key, tag};
 use crate::{Error, Located, Scopes};
 use foldhash::HashSet;
+use shredlog_retention::Minimums;
 use shredlog_store::{Key, KeyRange, Row, Txn};
 use shredlog_tenancy::{Revision, ScopeId};
 
@@ -53,6 +54,11 @@ impl Clearance {
 }
 
 impl HoldCheck {
+    /// The minimum retentions that bind. A change of them outdates each of this check's clearances.
+    pub fn minimums(&self) -> Minimums {
+        self.scopes.minimums_under(&self.tenant)
+    }
+
     /// Clears the deletion of something that is the scope's alone, such as a blob. It fails as held
     /// if the scope is, or one that it is erased with, and also within its minimum retention.
     pub async fn clear_deletion(&self, scope: &Located) -> Result<Clearance, Error> {
@@ -68,9 +74,9 @@ impl HoldCheck {
     }
 
     fn check_minimum(&self, scope: &Located) -> Result<(), Error> {
-        let (policy, now) = (&self.scopes.settings().retention, self.scopes.now());
+        let (minimums, now) = (self.minimums(), self.scopes.now());
         let live = scope.state.as_ref().filter(|_| !scope.is_erased());
-        Ok(live.and_then(|state| policy.minimum(state.facts(), now)).map_or(Ok(()), Err)?)
+        Ok(live.and_then(|state| minimums.running(state.facts(), now)).map_or(Ok(()), Err)?)
     }
 
     /// Fails as held if the scope is, or one that it is erased with.

@@ -113,7 +113,8 @@ impl Deployment {
         Ok(deployment)
     }
 
-    /// Opens a tenant that exists. Erasures that its keys have forgotten are carried out first.
+    /// Opens a tenant that exists. Erasures that its keys have forgotten are carried out first, and
+    /// this process's minimum retentions become the tenant's.
     pub async fn open_tenant(&self, name: &TenantName) -> Result<Scopes, Error> {
         let (journal, tenant) = tenant_journal(self.store.clone(), name).await?;
         let journal = journal.with_clock(self.settings.clock.clone());

@@ -61,8 +61,8 @@ impl Scopes {
     /// protects the scope's data: the tenant has no hold, and no minimum runs. If not, whatever it
     /// destroys takes a [`Clearance`](crate::Clearance).
     pub fn is_unprotected(&self, txn: &Txn, scope: ScopeId) -> Result<bool, Error> {
-        let minimum = |it: ScopeState| self.settings().retention.minimum(it.facts(), self.now());
-        Ok(TenantRow::decode(txn.get(&TENANT_KEY))?.holds == 0
-            && state_in(txn, scope)?.and_then(minimum).is_none())
+        let tenant = TenantRow::decode(txn.get(&TENANT_KEY))?;
+        let minimum = |it: ScopeState| self.minimums_under(&tenant).running(it.facts(), self.now());
+        Ok(tenant.holds == 0 && state_in(txn, scope)?.and_then(minimum).is_none())
     }
 }

@@ -21,6 +21,7 @@ pub mod intake;
 mod ledger;
 mod links;
 mod matters;
+mod minimums;
 mod mirror;
 mod opener;
 mod partial;

@@ -43,7 +43,8 @@ impl Scopes {
             // The marks move last. If the anchor has changed, so may an entry that was already read.
             let (seen, applied) = (self.ledger_end().await?, Mark::default());
             if self.0.anchor.swap(Some(&read), &Anchor { seen, applied, ..read.value }).await? {
-                return self.catch_up(&[]).await.map(|()| merged);
+                self.catch_up(&[]).await?;
+                return self.store_minimums(&self.tenant_row().await?).await.map(|()| merged);
             }
         }
         Err(Error::contended())

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use shredlog_envelope::Fingerprint;
 use shredlog_fence::Fence;
 use shredlog_journal::Sensitivity;
-use shredlog_retention::Facts;
+use shredlog_retention::{Facts, Minimums};
 use shredlog_store::{Bytes, Key, Txn, row};
 use shredlog_tenancy::{Kind, Revision, ScopeId, TenantId, Timestamp};
 
@@ -90,7 +90,7 @@ pub(crate) fn name_key(scope: ScopeId, name: ScopeId) -> Key {
     key(tag::NAME, &[scope.as_bytes(), name.as_bytes()])
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TenantRow {
     pub(crate) id: TenantId,
     pub(crate) public_key: PublicKey,
@@ -99,7 +99,8 @@ pub(crate) struct TenantRow {
     pub(crate) ceiling: Option<Sensitivity>,
     /// How many holds stand.
     pub(crate) holds: u64,
-    /// Rises with each hold and release, and each edge from a scope that has children or links.
+    /// Rises with each hold, release and change of the minimums, and each edge from a scope that has
+    /// children or links.
     pub(crate) guards: u64,
     /// Set while every scope is being checked for the tenant's erasure. Whatever could change the
     /// answer clears it, so nothing has to be frozen.
@@ -108,12 +109,25 @@ pub(crate) struct TenantRow {
     pub(crate) is_erased: bool,
     /// In a forwarded store, the id of the copy that it is.
     pub(crate) forwarded_as: Option<ScopeId>,
+    pub(crate) minimums: Minimums,
 }
 
 impl TenantRow {
     pub(crate) fn new(id: TenantId, public_key: PublicKey) -> Self {
         let (epoch, ceiling, holds, guards, survey, is_erased, forwarded_as) = Default::default();
-        Self { id, public_key, epoch, ceiling, holds, guards, survey, is_erased, forwarded_as }
+        let minimums = Minimums::default();
+        Self {
+            id,
+            public_key,
+            epoch,
+            ceiling,
+            holds,
+            guards,
+            survey,
+            is_erased,
+            forwarded_as,
+            minimums,
+        }
     }
 
     pub(crate) fn decode(stored: Option<&[u8]>) -> Result<Self, Error> {
@@ -123,7 +137,7 @@ impl TenantRow {
 
     pub(crate) fn update(txn: &mut Txn, change: impl FnOnce(&mut Self)) -> Result<(), Error> {
         let before = Self::decode(txn.get(&TENANT_KEY))?;
-        let mut row = before;
+        let mut row = before.clone();
         change(&mut row);
         if row != before {
             txn.put(TENANT_KEY, row::encode(&row));

@@ -138,6 +138,7 @@ impl Scopes {
             return Err(Error::WrongKeys("the data names another signing key".into()));
         }
         scopes.catch_up_to_serve().await?;
+        scopes.store_minimums(&tenant).await?;
         Ok(scopes)
     }
 

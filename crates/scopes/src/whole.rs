@@ -35,10 +35,11 @@ impl Scopes {
     /// What stops the tenant's erasure. It changes nothing.
     pub async fn survey(&self) -> Result<Survey, Error> {
         let (mut survey, mut list) = (Survey::default(), self.list());
+        let minimums = self.minimums().await?;
         while let page @ [_, ..] = &list.next_states().await?[..] {
             for scope in page {
                 let Some(state) = &scope.state else { continue };
-                let must_keep = self.settings().retention.must_keep(state.facts(), self.now());
+                let must_keep = minimums.must_keep(state.facts(), self.now());
                 let must_keep = must_keep.filter(|_| !scope.is_erased()).map(Error::from);
                 let blocker =
                     (state.holds > 0).then_some(Error::Held { by: scope.id }).or(must_keep);

@@ -2,11 +2,10 @@
 
 use crate::quota::{Meter, OverQuota};
 use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, name_key, scope_key};
-use crate::{Error, Located, Named, Scopes, Settings};
+use crate::{Error, Located, Named, Scopes};
 use shredlog_envelope::{Place, ScopeKey};
 use shredlog_fence::Want;
 use shredlog_journal::Sensitivity;
-use shredlog_retention::Policy;
 use shredlog_store::{Committed, Key, Resend, Txn};
 use shredlog_tenancy::{ScopeId, Timestamp};
 use std::sync::Arc;
@@ -75,7 +74,7 @@ impl Permit {
     }
 
     /// Checks the scope's row, and notes the key and the name there on a revision's first write.
-    fn admit(&self, txn: &mut Txn, policy: &Policy) -> Result<(), Failure> {
+    fn admit(&self, txn: &mut Txn, scopes: &Scopes) -> Result<(), Failure> {
         if self.is_aliased() {
             match ScopeRow::decode(txn.get(&self.name.row))? {
                 Some(ScopeRow::Alias { target, .. }) if target == self.scope() => {}
@@ -95,7 +94,10 @@ impl Permit {
             return Err(Failure::Stale);
         }
         if !self.is_known_to(&state) {
-            if policy.must_keep(state.facts(), self.at).is_some() {
+            let tenant = TenantRow::decode(txn.get(&TENANT_KEY))?;
+            if tenant.survey.is_some()
+                && scopes.minimums_under(&tenant).must_keep(state.facts(), self.at).is_some()
+            {
                 TenantRow::end_survey(txn)?;
             }
             if !self.is_aliased() {
@@ -183,9 +185,9 @@ impl Scopes {
             reads.extend(permits.iter().flat_map(Permit::rows));
             let scopes = self.clone();
             let commit = self.journal().committer().transact_with(resend, reads, move |txn| {
-                let Settings { ceiling, retention, .. } = scopes.settings();
-                let ceiling = check_tenant(txn, epoch)?.ceiling.into_iter().chain(*ceiling);
-                permits.iter().try_for_each(|permit| permit.admit(txn, retention))?;
+                let ceiling = scopes.settings().ceiling;
+                let ceiling = check_tenant(txn, epoch)?.ceiling.into_iter().chain(ceiling);
+                permits.iter().try_for_each(|permit| permit.admit(txn, &scopes))?;
                 Ok(plan(txn, &permits, ceiling.min())?)
             });
             match commit.await {
@@ -213,7 +215,7 @@ impl Scopes {
                 let commit = self.journal().committer().transact(reads.collect(), move |txn| {
                     check_tenant(txn, epoch)?;
                     let admit = |permit: &Result<Permit, Error>| match permit {
-                        Ok(live) => match live.admit(txn, &scopes.settings().retention) {
+                        Ok(live) => match live.admit(txn, &scopes) {
                             Err(Failure::Other(error)) => Ok(Err(error)),
                             admitted => admitted.map(|()| permit.clone()),
                         },

@@ -142,8 +142,9 @@ impl Builder {
         self
     }
 
-    /// The rules for [`Tenant::retention`](crate::Tenant::retention). Their minimums bind every erasure
-    /// that this instance decides, so give every instance the same.
+    /// The rules for [`Tenant::retention`](crate::Tenant::retention). Their minimums are stored with each
+    /// tenant that this instance opens, and then bind every process until they are
+    /// [lifted](crate::Tenant::lift_minimums).
     pub fn retention(mut self, policy: Policy) -> Self {
         self.settings.retention = policy;
         self

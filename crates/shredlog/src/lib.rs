@@ -73,7 +73,7 @@ pub use shredlog_records::{
     Folded, Folding, Import, ImportRow, Imported, Input, Payload, Progress, Reader, Record, Stream,
     StreamInfo,
 };
-pub use shredlog_retention::{Action, MustKeep, Policy, Rule, Since};
+pub use shredlog_retention::{Action, Minimum, Minimums, MustKeep, Policy, Rule, Since};
 pub use shredlog_scopes::{
     Act, Actor, BadRow, BadRows, Decision, Error, ErrorKind, Freed, Hold, HoldId, LedgerCursor,
     LedgerEntry, Owing, PublicKey, Removal, ScopeInfo, ScopeList, ScopeStatus, Signed, Survey,

@@ -1,9 +1,10 @@
 use crate::copies::Finder;
 use crate::{
     Actor, Allowed, Archive, BadRow, Batch, Blobs, Columns, Erase, Error, Event, Feed, Hold,
-    HoldId, Import, ImportRow, LedgerCursor, LedgerEntry, Payload, PlaceHold, PublicKey, Receipt,
-    ReceiptList, Reclaimed, Reconciled, Retention, Scope, ScopeId, ScopeInfo, ScopeList,
-    Sensitivity, Settled, Stream, StreamInfo, Survey, TenantName, Timestamp, Verification,
+    HoldId, Import, ImportRow, Kind, LedgerCursor, LedgerEntry, Minimums, Payload, PlaceHold,
+    PublicKey, Receipt, ReceiptList, Reclaimed, Reconciled, Retention, Scope, ScopeId, ScopeInfo,
+    ScopeList, Sensitivity, Settled, Stream, StreamInfo, Survey, TenantName, Timestamp,
+    Verification,
 };
 use shredlog_scopes::{Reason, Scopes};
 use shredlog_store::Objects;
@@ -237,6 +238,22 @@ impl Tenant {
     /// Plans or runs a retention pass.
     pub fn retention(&self) -> Retention {
         Retention::new(&self.scopes)
+    }
+
+    /// The minimum retentions that bind: those of every instance that has opened the tenant.
+    pub async fn minimums(&self) -> Result<Minimums, Error> {
+        self.scopes.minimums().await
+    }
+
+    /// Ends the minimums for `kind` that this instance does not have itself, as an act of the ledger,
+    /// and gives them. An instance that still has one is bound by it, and stores it again when it opens.
+    pub async fn lift_minimums(
+        &self,
+        kind: &Kind,
+        actor: Actor,
+        reason: &str,
+    ) -> Result<Minimums, Error> {
+        self.scopes.lift_minimums(kind, &Reason::new(actor, reason)?).await
     }
 }
 

@@ -2,7 +2,9 @@ use super::scope::Labels;
 use crate::output::{self, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
-use shredlog::{Error, Fate, Kind, Period, Policy, Retained, RetentionReport, Rule, Since};
+use shredlog::{
+    Error, Fate, Kind, Minimums, Period, Policy, Retained, RetentionReport, Rule, Since,
+};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
@@ -23,6 +25,20 @@ Examples:
     /// Erase or archive what is due and free, and run the deferred erasures that have become free
     #[command(after_help = "Example:\n  shredlog retention apply --reason 'schedule 4.2' --yes")]
     Apply(Rules),
+    /// List the minimums that bind every process, from every configuration that opened the tenant
+    #[command(after_help = "Example:\n  shredlog retention minimums")]
+    Minimums,
+    /// End a kind's minimums that this configuration no longer has
+    #[command(
+        after_help = "Example:\n  shredlog retention lift case --reason 'schedule 4.3' --yes"
+    )]
+    Lift {
+        /// The kind of scope
+        kind: Kind,
+        /// Why. The ledger keeps it
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -178,10 +194,38 @@ fn why(scope: &Retained) -> String {
     }
 }
 
+fn print_minimums(minimums: &Minimums, verb: &str, context: &mut Context) -> Result<()> {
+    minimums.iter().try_for_each(|it| {
+        let (period, since) = it.period.unzip();
+        let result = json!({ "kind": it.kind, "minimum": period, "since": since });
+        context.out.result(&result, format!("{verb} {it}"))
+    })
+}
+
 impl Retention {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let is_plan = matches!(self, Self::Plan(_));
-        let (Self::Plan(rules) | Self::Apply(rules)) = self;
+        match self {
+            Self::Plan(rules) => Self::pass(rules, true, context).await,
+            Self::Apply(rules) => Self::pass(rules, false, context).await,
+            Self::Minimums => {
+                let minimums = context.tenant().await?.minimums().await?;
+                print_minimums(&minimums, "Kept", context)
+            }
+            Self::Lift { kind, reason } => {
+                let (actor, tenant) = (context.actor()?, context.tenant().await?);
+                context.confirm(&format!("Let each {kind} be erased sooner?"))?;
+                let lifted = tenant.lift_minimums(&kind, actor, &reason).await?;
+                if lifted.iter().len() == 0 {
+                    output::note(
+                        "Nothing was lifted. A minimum must leave the configuration first.",
+                    );
+                }
+                print_minimums(&lifted, "Lifted", context)
+            }
+        }
+    }
+
+    async fn pass(rules: Rules, is_plan: bool, context: &mut Context) -> Result<()> {
         let (policy, tenant) =
             (rules.policy(&context.settings.retention)?, context.tenant().await?);
         let (seen, bar) =

@@ -88,7 +88,8 @@ const HARMLESS: &str = "allow, append, archive list, archive move, archive rehyd
     inbox requeue, init, item expiry, item get, item hold, item list, item put, item show, \
     item versions, keys backup, keys move, keys restore, keys rotate, keys status, keys take-over, \
     ledger, prove check, prove consistency, prove record, read, receipt list, receipt show, \
-    receipt verify, reconcile, restore, retention plan, scope alias add, scope alias free, \
+    receipt verify, reconcile, restore, retention lift, retention minimums, retention plan, \
+    scope alias add, scope alias free, \
     scope close, scope link, scope list, scope open, scope show, serve, subject export, \
     subject report, tenant create, tenant list, tenant quota, tenant show, token create, \
     token list, token revoke, unpack, value delete, value get, value list, value put, verify";

@@ -159,3 +159,19 @@ fn era_5_a_folder_of_receipts_is_valid_only_if_each_file_is() {
     let said = shell.run(&format!("{verify} march")).fails(6, "march/forged");
     assert_eq!(said.out, "The receipt is NOT valid.\n");
 }
+
+#[test]
+fn ret_3_a_minimum_outlasts_its_configuration_until_it_is_lifted() {
+    let shell = Shell::initialised();
+    let rule = "[[retention]]\nkind = 'bill'\naction = 'erase'\nolder_than = '7y'\nsince = 'opening'\nminimum = '5y'";
+    shell.pipe("x", "append bill:1").exits(0);
+    shell.sh(&format!("cp shredlog.toml bare.toml; echo \"{rule}\" >> shredlog.toml")).exits(0);
+    snapshot!(shell.transcript(&[
+        "shredlog retention minimums",
+        "shredlog erase bill:1 --reason asked --yes --config bare.toml",
+        "shredlog retention lift bill --reason repealed --yes",
+        "shredlog retention lift bill --reason repealed --yes --config bare.toml",
+        "shredlog retention minimums --json --config bare.toml",
+        "shredlog erase bill:1 --reason asked --yes --config bare.toml | head -n 1",
+    ]));
+}

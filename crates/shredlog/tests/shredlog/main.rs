@@ -18,6 +18,7 @@ mod holds;
 mod import;
 mod keys;
 mod lives;
+mod minimums;
 mod model;
 mod names;
 mod reclaim;

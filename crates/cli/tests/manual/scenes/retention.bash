@@ -5,3 +5,5 @@ run
 said 'case:2019-114'
 printf 'id,closed\n2019-115,2020-02-01\n' >matters.csv
 run
+run
+said 'case: 5y from closing'
