@@ -89,8 +89,9 @@ impl LedgerEntry {
         let raise = match decision.act {
             Act::Erase => Raise::erase(decision.scope, decision.erasure()),
             ref act if act.is_bookkeeping() => return None,
-            // For any other act than `Allow` this moves no fence, and only keeps the evidence.
-            _ => Raise::allow(decision.scope, decision.revision),
+            Act::Allow => Raise::allow(decision.scope, decision.revision),
+            // This only keeps the evidence. A life that began without its own would be lost in a restore.
+            _ => Raise::allow(decision.scope, Revision::FIRST),
         };
         Some(raise.with_evidence(self.signed.to_json().into()))
     }

@@ -279,8 +279,11 @@ impl Scopes {
         }
         let live = || wants.iter().flatten().cloned().collect();
         let mut keys = self.keychain().to_seal(live()).await;
-        let is_fenced = |key: &Result<_, _>| matches!(key, Err(shredlog_fence::Error::Erased(_)));
-        if keys.iter().any(is_fenced) {
+        let is_barred = |key: &Result<_, _>| {
+            use shredlog_fence::Error::{Erased, KeyMissing};
+            matches!(key, Err(Erased(_) | KeyMissing { .. }))
+        };
+        if keys.iter().any(is_barred) {
             // The register may not have heard of a new key that was allowed.
             match self.catch_up(&[]).await {
                 Ok(()) => keys = self.keychain().to_seal(live()).await,

@@ -2,8 +2,8 @@
 
 use crate::holds::hold;
 use crate::support::*;
-use shredlog::testing::Sandbox;
-use shredlog::{Error, ErrorKind, Expect};
+use shredlog::testing::{Fault, Sandbox};
+use shredlog::{Error, ErrorKind, Expect, Waiting};
 
 #[tokio::test]
 async fn rst_2_restored_data_reads_as_erased_and_is_not_written_to() -> Tested {
@@ -43,6 +43,23 @@ async fn rst_2_a_backup_that_was_open_during_the_erasure_reads_as_erased_when_co
 }
 
 #[tokio::test]
+async fn rst_2_a_backup_asks_for_a_repair_once_the_register_has_any_of_an_erasure() -> Tested {
+    for step in 0.. {
+        let sandbox = two_people().await;
+        let backup = sandbox.data.copy();
+        sandbox.key_faults.crash_after(step, Fault::Unavailable);
+        let is_complete = sandbox.tenant.forget(ADA).await.is_ok();
+        let tenant = Sandbox::over(backup, sandbox.keys).await.tenant;
+        assert!(tenant.needs_reconciling() || tenant.read(ADA).await? == ["a1", "a2"], "at {step}");
+        if is_complete {
+            assert!(step > 3);
+            break;
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn rst_2_data_from_before_a_scope_existed_learns_its_erasure() -> Tested {
     let sandbox = Sandbox::new().await;
     let backup = sandbox.data.copy();
@@ -65,6 +82,25 @@ async fn era_1_an_erasure_on_old_data_reaches_a_life_that_only_a_newer_backup_ho
     let restored = Sandbox::over(old, sandbox.keys.clone()).await.tenant;
     assert_eq!(restored.reconcile(&[]).await?.allowances, 1);
     assert_eq!(restored.forget(ADA).await?.unverified().revision.get(), 2);
+    assert_eq!(sandbox.reopen().await.tenant.read(ADA).await?, [ERASED; 3]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn era_1_no_life_takes_a_write_before_the_register_has_its_permission() -> Tested {
+    let sandbox = two_people().await;
+    let (old, tenant, ada) = (sandbox.data.copy(), &sandbox.tenant, subject(ADA));
+    // Both are decided, and the register hears only of the act that follows.
+    sandbox.key_faults.fail_next("swap", Fault::Unavailable);
+    assert_eq!(kind(tenant.forget(ADA).await), ErrorKind::Incomplete);
+    sandbox.key_faults.fail_next("swap", Fault::Unavailable);
+    assert_eq!(kind(tenant.allow(&ada, dpo(), "came back").await), ErrorKind::Backend);
+    tenant.erasure([ada], dpo(), "later").run_or_defer(Waiting::Grace("30d".parse()?)).await?;
+    tenant.write(ADA, "a3").await?;
+
+    let restored = Sandbox::over(old, sandbox.keys.clone()).await.tenant;
+    restored.reconcile(&[]).await?;
+    restored.forget(ADA).await?;
     assert_eq!(sandbox.reopen().await.tenant.read(ADA).await?, [ERASED; 3]);
     Ok(())
 }
