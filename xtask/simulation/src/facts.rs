@@ -207,9 +207,13 @@ impl Facts {
         self.deeds.push((deed, at));
     }
 
-    /// The whole tenant's receipt stands for those of its scopes.
+    /// The whole tenant's receipt covers all that was written. A first write that came too late may
+    /// leave a key behind, which has sealed nothing.
     pub(crate) fn lose_tenant(&mut self) {
-        (self.is_tenant_gone, self.gone) = (true, self.ledger.erased);
+        self.is_tenant_gone = true;
+        for Seal { who, earliest, .. } in self.writes.iter().flat_map(Written::seals) {
+            self.gone[who] = self.gone[who].max(earliest);
+        }
     }
 
     /// Whether a recorded erasure may cover what is sealed so.
