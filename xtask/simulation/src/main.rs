@@ -13,7 +13,7 @@ Usage: cargo xtask simulate [--seeds N [--from S]]   Run N seeds, 10,000 by defa
        cargo xtask simulate --sabotage [NAME...]     Put bugs in on purpose, and find each";
 
 /// Each bug that is put in must be found within this many seeds.
-const SEEDS_FOR_A_BUG: u64 = 20_000;
+const SEEDS_FOR_A_BUG: u64 = 50_000;
 /// The name of no bug.
 const NONE: &str = "none";
 

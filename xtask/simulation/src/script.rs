@@ -230,13 +230,14 @@ fn opening(rng: &mut Rng) -> Vec<Cue> {
     let in_turn = |cues: &[Cue]| Vec::from_iter(cues.iter().flat_map(|cue| [*cue, Wait]));
     match rng.u8(..30) {
         0..3 => [Op::Hold(b), Op::Read(a), Op::Erase(a), mention(a, b)].map(Cue::Start).into(),
-        3..5 => vec![BackUpData, hold, hold, Restore(Part::Data), erase, erase, erase],
-        5..7 => vec![BackUpData, erase, finish, Restore(Part::Data), hold, hold],
-        7..10 => vec![erase, back_up, back_up, finish, finish, Restore(Part::Keys)],
+        3..6 => [Op::Hold(b), Op::Read(a), Op::Erase(a), mention(b, a)].map(Cue::Start).into(),
+        6..8 => vec![BackUpData, hold, hold, Restore(Part::Data), erase, erase, erase],
+        8 => vec![BackUpData, erase, finish, Restore(Part::Data), hold, hold],
+        9..13 => vec![erase, back_up, back_up, finish, finish, Restore(Part::Keys)],
         // A process that lives on has cached a key that the restore loses.
-        10 => in_turn(&[BackUpData, back_up, join, join, Restore(Part::Both), join, join]),
+        13 => in_turn(&[BackUpData, back_up, join, join, Restore(Part::Both), join, join]),
         // Each note of a reclaiming makes the keys' history longer than the repaired one.
-        11 => {
+        14 => {
             let round = [Op::Erase(a), Op::Reclaim, Op::Allow(a), append(a, b)].map(Cue::Start);
             let erase_other = Cue::Start(Op::Erase(other));
             let restores = [back_up, Restore(Part::Data), erase_other, Restore(Part::Keys)];
