@@ -18,7 +18,12 @@ pub struct Journal {
 impl Journal {
     /// The journal of `tenant` in `store`, timed by the system's clock.
     pub fn new(store: Arc<dyn Store>, tenant: TenantName) -> Self {
-        Self { committer: Committer::new(store, tenant), clock: Arc::new(SystemClock) }
+        Self::over(Committer::new(store, tenant))
+    }
+
+    /// Like [`new`](Self::new), through a committer of the caller's.
+    pub fn over(committer: Committer) -> Self {
+        Self { committer, clock: Arc::new(SystemClock) }
     }
 
     /// Times records by `clock`.

@@ -1,5 +1,5 @@
 use quick_cache::sync::Cache;
-use shredlog_store::{BackendError, Committer, Key, Refusal, Store, Txn, View};
+use shredlog_store::{BackendError, Committer, Guesses, Key, Refusal, Store, Txn, View};
 use shredlog_tenancy::{TenantId, TenantName};
 use std::sync::Arc;
 
@@ -11,11 +11,13 @@ pub(crate) const ROWS_PER_COMMIT: usize = 4096;
 pub(crate) struct KeyStore {
     store: Arc<dyn Store>,
     committers: Cache<TenantId, Committer>,
+    guesses: Guesses,
 }
 
 impl KeyStore {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, committers: Cache::new(64) }
+        // Few of these rows are written twice in a row.
+        Self { store, committers: Cache::new(64), guesses: Guesses::with_len(2 << 20) }
     }
 
     pub(crate) fn latest(&self, tenant: TenantId) -> Arc<dyn View> {
@@ -29,7 +31,8 @@ impl KeyStore {
         plan: impl FnMut(&mut Txn) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, BackendError> {
         let committer = self.committers.get(&tenant).unwrap_or_else(|| {
-            let committer = Committer::new(self.store.clone(), TenantName::of_keys(tenant));
+            let name = TenantName::of_keys(tenant);
+            let committer = Committer::remembering_in(&self.guesses, self.store.clone(), name);
             self.committers.insert(tenant, committer.clone());
             committer
         });

@@ -12,7 +12,7 @@ use shredlog_fence::KeyService;
 use shredlog_journal::{Journal, Sensitivity};
 use shredlog_keyring::Mark;
 use shredlog_retention::Policy;
-use shredlog_store::{Bytes, Committer, Key, KeyRange, Objects, Resend, Store, row};
+use shredlog_store::{Bytes, Committer, Guesses, Key, KeyRange, Objects, Resend, Store, row};
 use shredlog_tenancy::{Clock, SystemClock, TenantId, TenantName};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -63,6 +63,7 @@ pub struct Deployment {
     store: Arc<dyn Store>,
     keys: KeyService,
     settings: Settings,
+    guesses: Guesses,
 }
 
 impl Deployment {
@@ -86,7 +87,7 @@ impl Deployment {
         let id = id.ok_or_else(|| Error::invalid("the data location holds no shredlog store"))?;
         let keys = keys.with_clock(settings.clock.clone());
         keys.open(id).await?;
-        Ok(Self { id, store, keys, settings })
+        Ok(Self { id, store, keys, settings, guesses: Guesses::default() })
     }
 
     /// Opens a deployment, after creating it if the store is empty. Racing calls create one.
@@ -116,7 +117,7 @@ impl Deployment {
     /// Opens a tenant that exists. Erasures that its keys have forgotten are carried out first, and
     /// this process's minimum retentions become the tenant's.
     pub async fn open_tenant(&self, name: &TenantName) -> Result<Scopes, Error> {
-        let (journal, tenant) = tenant_journal(self.store.clone(), name).await?;
+        let (journal, tenant) = tenant_journal(self.store.clone(), name, &self.guesses).await?;
         let journal = journal.with_clock(self.settings.clock.clone());
         Scopes::open(name.clone(), journal, tenant, (self.id, &self.keys), self.settings.clone())
             .await
@@ -191,17 +192,20 @@ pub async fn open_journal(
     store: Arc<dyn Store>,
     name: &TenantName,
 ) -> Result<(Journal, PublicKey), Error> {
-    tenant_journal(store, name).await.map(|(journal, tenant)| (journal, tenant.public_key))
+    let (journal, tenant) = tenant_journal(store, name, &Guesses::default()).await?;
+    Ok((journal, tenant.public_key))
 }
 
 async fn tenant_journal(
     store: Arc<dyn Store>,
     name: &TenantName,
+    guesses: &Guesses,
 ) -> Result<(Journal, TenantRow), Error> {
     let Some(stored) = store.latest(name).get_one(TENANT_KEY).await? else {
         return Err(Error::NotFound(format!("this data has no tenant {:?}", name.as_str())));
     };
-    Ok((Journal::new(store, name.clone()), TenantRow::decode(Some(&stored))?))
+    let committer = Committer::remembering_in(guesses, store, name.clone());
+    Ok((Journal::over(committer), TenantRow::decode(Some(&stored))?))
 }
 
 pub(crate) async fn deployment_id(store: &dyn Store) -> Result<Option<TenantId>, Error> {

@@ -4,10 +4,12 @@
 //! guess. A wrong guess costs a second attempt and nothing else, so the guesses need no
 //! invalidation and any number of processes can share a store.
 
-use crate::{BackendError, BackendErrorKind, Batch, Key, Outcome, Queue, Store, Txn, View, Worker};
+use crate::guesses::OwnGuesses;
+use crate::{
+    BackendError, BackendErrorKind, Batch, Guesses, Key, Outcome, Queue, Store, Txn, View, Worker,
+};
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
-use quick_cache::unsync::Cache;
 use shredlog_tenancy::TenantName;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -15,8 +17,6 @@ use tokio::sync::oneshot;
 
 /// A group closes once it writes this much, which bounds memory and the wait of its first caller.
 const GROUP_LEN: usize = 4 << 20;
-/// The memory for remembered rows, for each committer.
-const GUESSES_LEN: u64 = 16 << 20;
 /// Every lost race means that another process committed, so this is reached only by starvation.
 const MAX_ATTEMPTS: u32 = 1000;
 
@@ -66,12 +66,17 @@ pub struct Committer {
 impl Committer {
     /// A committer for `tenant`.
     pub fn new(store: Arc<dyn Store>, tenant: TenantName) -> Self {
+        Self::remembering_in(&Guesses::default(), store, tenant)
+    }
+
+    /// Like [`new`](Self::new), for one of many committers that share a bound on their memory.
+    pub fn remembering_in(guesses: &Guesses, store: Arc<dyn Store>, tenant: TenantName) -> Self {
         let latest = store.latest(&tenant);
         let grouper = Grouper {
             store: store.clone(),
             tenant: tenant.clone(),
             latest: latest.clone(),
-            guesses: Cache::with_weighter(GUESSES_LEN, RowWeight),
+            guesses: guesses.share(),
         };
         Self { store, tenant, latest, queue: Queue::new(grouper) }
     }
@@ -115,7 +120,7 @@ impl Committer {
         let (reply, answer) = oneshot::channel();
         let call = Box::new(Caller { plan, result: None, reply });
         self.queue.push(Job { reads, call, attempts: 0, resend, lost: None });
-        answer.await.unwrap_or_else(|_| {
+        answer.await.map(|(answer, _plan)| answer).unwrap_or_else(|_| {
             let lost =
                 BackendError::outcome_unknown("the commit was cut short, and may have landed");
             Err(Refusal::Backend(lost).into())
@@ -142,7 +147,8 @@ trait Call: Send {
 struct Caller<P, T, E> {
     plan: P,
     result: Option<Result<T, E>>,
-    reply: oneshot::Sender<Result<Committed<T>, E>>,
+    /// The plan goes back too, so that its caller frees it and not the task that all wait for.
+    reply: oneshot::Sender<(Result<Committed<T>, E>, P)>,
 }
 
 impl<P, T, E> Call for Caller<P, T, E>
@@ -161,7 +167,8 @@ where
 
     fn answer(self: Box<Self>, first_position: u64) {
         if let Some(result) = self.result {
-            _ = self.reply.send(result.map(|value| Committed { value, first_position }));
+            let answer = result.map(|value| Committed { value, first_position });
+            _ = self.reply.send((answer, self.plan));
         }
     }
 }
@@ -173,23 +180,13 @@ fn fail(jobs: impl IntoIterator<Item = Job>, error: &BackendError) {
     }
 }
 
-#[derive(Clone)]
-struct RowWeight;
-
-impl quick_cache::Weighter<Key, Option<Bytes>> for RowWeight {
-    fn weight(&self, key: &Key, value: &Option<Bytes>) -> u64 {
-        const OVERHEAD: usize = 256;
-        (OVERHEAD + key.len() + value.as_ref().map_or(0, Bytes::len)) as u64
-    }
-}
-
 type Rows = HashMap<Key, Option<Bytes>>;
 
 struct Grouper {
     store: Arc<dyn Store>,
     tenant: TenantName,
     latest: Arc<dyn View>,
-    guesses: Cache<Key, Option<Bytes>, RowWeight>,
+    guesses: OwnGuesses,
 }
 
 impl Worker for Grouper {
@@ -210,7 +207,7 @@ impl Grouper {
     /// The declared rows that there is no guess for.
     fn unknown_keys(&self, jobs: &VecDeque<Job>) -> Vec<Key> {
         let declared = jobs.iter().flat_map(|job| &job.reads);
-        declared.filter(|key| !self.guesses.contains_key(*key)).cloned().collect()
+        declared.filter(|key| !self.guesses.has(key)).cloned().collect()
     }
 
     /// Commits a group from the front of `jobs`, and puts back those that must run again.
@@ -230,7 +227,7 @@ impl Grouper {
             }
             Ok(Outcome::Refused { failed }) => {
                 let stale: HashSet<&Key> = failed.iter().filter_map(|&i| checked.get(i)).collect();
-                stale.iter().for_each(|key| _ = self.guesses.remove(*key));
+                stale.iter().for_each(|key| self.guesses.remove(key));
                 requeue(group, &stale, jobs);
             }
             Err(error) if error.kind() == BackendErrorKind::OutcomeUnknown => {
@@ -260,7 +257,8 @@ impl Grouper {
                 break;
             }
             for key in &job.reads {
-                txn.declare(key, || fetched.get(key).or_else(|| self.guesses.get(key))?.clone());
+                // One that another committer has pushed out since is guessed to be absent.
+                txn.declare(key, || fetched.get(key).cloned().or_else(|| self.guesses.get(key))?);
             }
             match txn.run(|txn| job.call.plan(txn)) {
                 Ok(()) => {}

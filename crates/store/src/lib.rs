@@ -3,6 +3,7 @@
 mod batch;
 mod committer;
 mod error;
+mod guesses;
 mod objects;
 mod queue;
 pub mod row;
@@ -14,6 +15,7 @@ pub use batch::{Batch, Change, Check, Outcome, Write};
 pub use bytes::Bytes;
 pub use committer::{Committed, Committer, Refusal, Resend};
 pub use error::{BackendError, BackendErrorKind};
+pub use guesses::Guesses;
 pub use objects::{ObjectId, ObjectName, Objects, StoreObjects};
 pub use queue::{Queue, Worker};
 pub use store::{

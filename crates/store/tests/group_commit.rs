@@ -114,3 +114,19 @@ fn a_prefix_range_ends_after_its_last_key() {
     assert_eq!(KeyRange::prefix(b"a\xff").end.unwrap(), b"b"[..]);
     assert_eq!(KeyRange::prefix(b"\xff\xff").end, None);
 }
+
+#[tokio::test]
+async fn committers_that_share_memory_stay_within_it_and_see_only_their_own_rows() {
+    let (guesses, faults, store) = (Guesses::with_len(64 << 10), Faults::new(), MemoryStore::new());
+    let committers = Vec::from_iter((0..2000).map(|tenant| {
+        let tenant = TenantName::new(&format!("t{tenant}")).unwrap();
+        Committer::remembering_in(&guesses, faults.store(Arc::new(store.clone())), tenant)
+    }));
+    for round in 1..=2 {
+        for committer in &committers {
+            assert_eq!(increment(committer, COUNTER).await, Ok(round));
+        }
+    }
+    assert_eq!(faults.count("commit"), 4000, "no guess was another tenant's");
+    assert!(faults.count("get") > 3700, "at most 256 rows fit");
+}
