@@ -1,5 +1,5 @@
-use crate::Tables;
-use crate::file::{Access, DatabaseFile};
+use crate::file::DatabaseFile;
+use crate::{Access, Tables};
 use redb::{ReadableTable, WriteTransaction};
 use shredlog_store::{BackendError, Batch, Outcome};
 use std::ops::Bound;

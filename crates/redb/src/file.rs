@@ -2,6 +2,7 @@
 
 use crate::disk::Disk;
 use crate::redo::{self, RedoLog};
+use crate::{Access, Options};
 use redb::{
     Builder, CompactionError, CompactionMode, ConcurrencyMode, Database, DatabaseError,
     ReadOnlyDatabase, ReadTransaction, ReadableDatabase,
@@ -15,22 +16,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// redb's own page cache. The operating system's cache stands behind it.
-const CACHE_LEN: usize = 32 << 20;
 /// Reading this much with no commit between shows that writing has paused.
 const LONG_READ_LEN: usize = 4 << 20;
 /// How long to wait for a process that is just closing the file.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
-
-/// Who else may open the file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Access {
-    /// Any process on this machine. A commit syncs twice.
-    #[default]
-    Shared,
-    /// Nobody, not even to read. A commit is one write to a log beside the file, and one sync.
-    Exclusive,
-}
 
 #[derive(Clone)]
 enum Handle {
@@ -46,6 +35,7 @@ pub(crate) struct Writer {
 pub(crate) struct DatabaseFile {
     path: PathBuf,
     access: Access,
+    cache_len: usize,
     disk: Arc<dyn Disk>,
     handle: Mutex<Option<Handle>>,
     /// Held while the file is being opened, which can take long.
@@ -61,14 +51,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl DatabaseFile {
     pub(crate) async fn open(
         path: PathBuf,
-        access: Access,
+        Options { access, cache_len }: Options,
         create: bool,
         disk: Arc<dyn Disk>,
     ) -> Result<Arc<Self>, BackendError> {
         // The file is opened again later, perhaps after the working directory has changed.
         let path = std::path::absolute(&path).unwrap_or(path);
         let (handle, opening, read_len) = Default::default();
-        let file = Arc::new(Self { path, access, disk, handle, opening, read_len });
+        let file = Arc::new(Self { path, access, cache_len, disk, handle, opening, read_len });
         file.off_thread(move |file| {
             if create && file.path.metadata().map_or(true, |existing| existing.len() == 0) {
                 file.create().map_err(|error| file.fail(error))?;
@@ -192,7 +182,7 @@ impl DatabaseFile {
         open: impl Fn(&Builder) -> Result<T, DatabaseError>,
     ) -> Result<T, DatabaseError> {
         let mut builder = Builder::new();
-        builder.set_cache_size(CACHE_LEN).set_concurrency_mode(match self.access {
+        builder.set_cache_size(self.cache_len).set_concurrency_mode(match self.access {
             Access::Shared => ConcurrencyMode::MultiWriter,
             Access::Exclusive => ConcurrencyMode::ExclusiveWriter,
         });

@@ -3,12 +3,13 @@
 mod commit;
 mod disk;
 mod file;
+mod options;
 #[cfg(test)]
 mod power;
 mod redo;
 mod view;
 
-pub use file::Access;
+pub use options::{Access, Options};
 
 use disk::RealDisk;
 use file::DatabaseFile;
@@ -25,16 +26,19 @@ pub struct RedbStore(Arc<DatabaseFile>);
 
 impl RedbStore {
     /// Opens the file at `path`, which must exist.
-    pub async fn open(path: impl Into<PathBuf>, access: Access) -> Result<Self, BackendError> {
-        DatabaseFile::open(path.into(), access, false, Arc::new(RealDisk)).await.map(Self)
+    pub async fn open(
+        path: impl Into<PathBuf>,
+        options: impl Into<Options>,
+    ) -> Result<Self, BackendError> {
+        DatabaseFile::open(path.into(), options.into(), false, Arc::new(RealDisk)).await.map(Self)
     }
 
     /// Opens the file at `path`, or makes it, readable by its owner alone. Its folder must exist.
     pub async fn open_or_create(
         path: impl Into<PathBuf>,
-        access: Access,
+        options: impl Into<Options>,
     ) -> Result<Self, BackendError> {
-        DatabaseFile::open(path.into(), access, true, Arc::new(RealDisk)).await.map(Self)
+        DatabaseFile::open(path.into(), options.into(), true, Arc::new(RealDisk)).await.map(Self)
     }
 }
 

@@ -93,13 +93,14 @@ impl RedoLog {
 
     /// Makes everything in the log durable in redb, and starts the log again.
     pub(crate) fn restart(database: &Database) -> Result<(), Error> {
-        let transaction = database.begin_write()?;
-        let before =
-            transaction.open_table(NEXT_FRAME)?.insert((), new_log()?)?.map(|it| it.value());
-        match before {
-            Some((_, 1..)) => Ok(transaction.commit()?),
-            _ => Ok(transaction.abort()?),
+        if is_pending(database)? {
+            let transaction = database.begin_write()?;
+            transaction.open_table(NEXT_FRAME)?.insert((), new_log()?)?;
+            transaction.commit()?;
+            // A commit that frees pages notes that in another, which stays in memory. This frees none.
+            database.begin_write()?.commit()?;
         }
+        Ok(())
     }
 
     /// Makes everything in the log durable in redb, and removes the log.

@@ -60,7 +60,7 @@ mod embedded {
     use shredlog_keyfile::KeyFile;
     use shredlog_keyfile::root::RootFile;
     use shredlog_keyring::{SecretKey, async_trait};
-    use shredlog_redb::{Access, RedbStore};
+    use shredlog_redb::{Access, Options, RedbStore};
     use shredlog_rings::StoreRegister;
     use shredlog_store::{BackendError, BackendErrorKind, Store};
     use std::fs::{DirBuilder, File};
@@ -76,13 +76,16 @@ mod embedded {
         Ok(path.try_exists().map_err(cannot_use(path))?)
     }
 
+    fn options(exclusive: bool) -> Options {
+        if exclusive { Access::Exclusive } else { Access::Shared }.into()
+    }
+
     async fn open_redb(
         folder: &Path,
         file: &str,
-        exclusive: bool,
+        options: Options,
         create: bool,
     ) -> Result<Option<Arc<dyn Store>>, Error> {
-        let access = if exclusive { Access::Exclusive } else { Access::Shared };
         let path = folder.join(file);
         if folder.is_file() {
             return Err(Error::invalid(format!("{} is a file, not a folder", folder.display())));
@@ -91,10 +94,10 @@ mod embedded {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
             let synced = made.and_then(|()| File::open(folder.join(".."))?.sync_all());
             synced.map_err(cannot_use(folder))?;
-            return Ok(Some(Arc::new(RedbStore::open_or_create(path, access).await?)));
+            return Ok(Some(Arc::new(RedbStore::open_or_create(path, options).await?)));
         }
         match exists(&path)? && path.metadata().is_ok_and(|file| file.len() > 0) {
-            true => Ok(Some(Arc::new(RedbStore::open(path, access).await?))),
+            true => Ok(Some(Arc::new(RedbStore::open(path, options).await?))),
             false => Ok(None),
         }
     }
@@ -104,7 +107,7 @@ mod embedded {
         exclusive: bool,
         create: bool,
     ) -> Result<Option<Arc<dyn Store>>, Error> {
-        open_redb(folder, DATA_FILE, exclusive, create).await
+        open_redb(folder, DATA_FILE, options(exclusive), create).await
     }
 
     pub(crate) async fn open_keys(
@@ -112,8 +115,10 @@ mod embedded {
         exclusive: bool,
         create: bool,
     ) -> Result<Option<SlotKeys>, Error> {
+        // What is read from it often, the cache of keys has.
+        let options = options(exclusive).cache_len(4 << 20);
         let (store, path) =
-            (open_redb(folder, REGISTER_FILE, exclusive, create), folder.join(SLOT_FILE));
+            (open_redb(folder, REGISTER_FILE, options, create), folder.join(SLOT_FILE));
         let Some(store) = store.await? else { return Ok(None) };
         let slots = match create {
             true => KeyFile::open_or_create(path).await?,

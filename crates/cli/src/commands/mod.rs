@@ -106,6 +106,10 @@ impl Command {
         matches!(self, Self::Init)
     }
 
+    pub(crate) fn serves(&self) -> bool {
+        matches!(self, Self::Serve(serve::Command::Serve(_)))
+    }
+
     pub(crate) async fn run(self, context: &mut Context) -> Result<()> {
         match self {
             Self::Init => init::run(context).await,

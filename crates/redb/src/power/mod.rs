@@ -53,7 +53,9 @@ async fn commits(store: &RedbStore) -> Result<u64, BackendError> {
 }
 
 async fn open(folder: &Path, access: Access, disk: &Recorder) -> Result<RedbStore, BackendError> {
-    DatabaseFile::open(folder.join(FILE), access, true, Arc::new(disk.clone())).await.map(RedbStore)
+    DatabaseFile::open(folder.join(FILE), access.into(), true, Arc::new(disk.clone()))
+        .await
+        .map(RedbStore)
 }
 
 /// Goes on from what the store holds. It shrinks the file once, and closes it twice.
