@@ -225,12 +225,14 @@ fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Opti
                 None => match pass.open(record_place(stored.header()), &envelope) {
                     None => None,
                     Some(Ok(payload)) if kind == BodyKind::SEALED => whole(payload),
-                    Some(Ok(layout)) => open_fields(
-                        pass,
-                        item,
-                        (envelope.scope(), item.layout.get_or_init(|| layout)),
-                        &mut parties,
-                    )?,
+                    Some(Ok(layout)) => {
+                        let body =
+                            open_fields(pass, item, (envelope.scope(), &layout), &mut parties)?;
+                        if body.is_none() {
+                            item.layout.get_or_init(|| layout);
+                        }
+                        body
+                    }
                     Some(Err(Error::Erased(erased))) => Some(Body::Erased(erased)),
                     Some(Err(error)) => return Err(error),
                 },

@@ -234,6 +234,16 @@ impl Scopes {
         Err(Error::contended())
     }
 
+    /// Loads or makes the keys of a write that is about to come, so that it finds them cached. A
+    /// failure is left for that write to meet, and so is making keys under a quota.
+    pub async fn prepare_keys(&self, names: &[Named]) {
+        let needs_no_quota =
+            |_: &mut Meter, _: &[Located]| Err(OverQuota::OpenStreams { limit: 0 });
+        if self.cached_permits(names).is_none() {
+            _ = self.issue(names, true, &needs_no_quota).await;
+        }
+    }
+
     /// The key of a scope's present life, for sealing something that a closed scope takes too.
     pub async fn present_key(&self, scope: &Located) -> Result<Arc<ScopeKey>, Error> {
         scope.check_live()?;

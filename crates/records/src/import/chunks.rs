@@ -3,7 +3,7 @@
 use crate::ImportRow;
 use crate::batch::Item;
 use crate::catalog::Address;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use shredlog_envelope::Mac;
 use shredlog_scopes::{BadRow, Error, Named, Scopes};
 use shredlog_tenancy::{Name, Scope};
@@ -81,6 +81,14 @@ impl Chunks {
 }
 
 impl Chunk {
+    /// The names whose keys seal its rows, each once. An alias that a row claims is none.
+    pub(super) fn sealers(&self) -> impl Iterator<Item = Named> {
+        let names =
+            self.rows.iter().flat_map(|it| [&it.stream.owner].into_iter().chain(&it.item.parties));
+        let mut seen = HashSet::default();
+        names.filter(move |name| seen.insert(name.id())).cloned()
+    }
+
     fn add(&mut self, scopes: &Scopes, row: ImportRow, mac: &mut Mac) -> Result<(), BadRow> {
         let ImportRow { line, scope, stream, draft, fields, aliases } = row;
         draft.check().map_err(|error| BadRow::at(line, error))?;

@@ -8,6 +8,7 @@ use crate::batch::Advance;
 use crate::{Batch, Input};
 use check::{Checked, Lookup};
 use chunks::{Chunk, Chunks, Rows};
+use futures_util::future::join;
 use serde::{Deserialize, Serialize};
 use shredlog_fields::{Event, Field};
 use shredlog_journal::{Draft, Expect};
@@ -178,19 +179,29 @@ impl Import {
         (row, mut stored): (Key, Option<Bytes>),
         mut imported: Imported,
     ) -> Result<Imported, Error> {
-        let (mut chunks, mut done) = (self.chunks(), 0);
-        for digest in &checked.digests {
-            let chunk = chunks.next().await.filter(|it| it.digest == *digest && it.bad.is_empty());
+        let (mut chunks, mut digests, mut done) = (self.chunks(), checked.digests.iter(), 0);
+        let mut next_chunk = async || {
+            let digest = digests.next()?;
+            Some(chunks.next().await.filter(|it| it.digest == *digest && it.bad.is_empty()))
+        };
+        let mut next = next_chunk().await;
+        while let Some(chunk) = next.take() {
             let chunk = chunk.ok_or_else(|| {
                 Error::invalid(format!(
                     "the input changed while it was being imported; its first {done} rows are in"
                 ))
             })?;
             done += chunk.rows.len() as u64;
+            next = next_chunk().await;
             if done > imported.done_before {
                 let to = row::encode(&ProgressRow { done });
                 let advance = || Advance { row: row.clone(), from: stored.clone(), to: to.clone() };
-                let records = self.write_chunk(&chunk, advance).await?;
+                // Making keys takes as long as storing records, so the next chunk's are made
+                // meanwhile. A row that may be skipped must get none.
+                let ahead = next.iter().flatten().filter(|_| !self.skips_erased);
+                let names = Vec::from_iter(ahead.flat_map(Chunk::sealers));
+                let write = self.write_chunk(&chunk, advance);
+                let records = join(write, self.scopes.prepare_keys(&names)).await.0?;
                 imported.records += records;
                 imported.skipped += chunk.rows.len() as u64 - records;
                 stored = Some(to);
