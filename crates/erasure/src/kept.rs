@@ -13,6 +13,7 @@ use shredlog_store::{BackendError, Bytes, Key, KeyRange, Resend, Row};
 use shredlog_tenancy::{Scope, Timestamp};
 use std::io::{self, Write};
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::path::Path;
 
 fn receipt_row(decision: &Decision) -> Key {
@@ -167,21 +168,33 @@ pub fn write_receipts(folder: &Path, receipts: &[Receipt]) -> Result<(), Error> 
 }
 
 fn write_files(folder: &Path, receipts: &[Receipt]) -> io::Result<()> {
+    /// A file system lets syncs that wait together share its own.
+    const WRITERS: usize = 16;
     std::fs::create_dir_all(folder)?;
-    for receipt in receipts {
-        let Attestation { scope, revision, is_final, .. } = receipt.unverified();
-        let path = folder.join(format!("{scope}-{revision}.json"));
-        let is_outdated = |json: Vec<u8>| {
-            Receipt::from_json(&json).is_ok_and(|earlier| !earlier.unverified().is_final)
-        };
-        if !path.try_exists()? || (*is_final && is_outdated(std::fs::read(&path)?)) {
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all((receipt.to_json() + "\n").as_bytes())?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-        }
-    }
+    std::thread::scope(|threads| {
+        let shares = receipts.chunks(receipts.len().div_ceil(WRITERS).max(1));
+        let write = |share: &[Receipt]| share.iter().try_for_each(|it| write_file(folder, it));
+        let writers = Vec::from_iter(shares.map(|share| threads.spawn(move || write(share))));
+        writers
+            .into_iter()
+            .try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })?;
     std::fs::File::open(folder)?.sync_all()
+}
+
+fn write_file(folder: &Path, receipt: &Receipt) -> io::Result<()> {
+    let Attestation { scope, revision, is_final, .. } = receipt.unverified();
+    let path = folder.join(format!("{scope}-{revision}.json"));
+    let is_outdated = |json: Vec<u8>| {
+        Receipt::from_json(&json).is_ok_and(|earlier| !earlier.unverified().is_final)
+    };
+    if !path.try_exists()? || (*is_final && is_outdated(std::fs::read(&path)?)) {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all((receipt.to_json() + "\n").as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+    }
+    Ok(())
 }
 
 /// Stores each receipt in place of its owed row. Where one is already stored, that one stands.
