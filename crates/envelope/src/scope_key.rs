@@ -3,7 +3,7 @@ use crate::naming::Mac;
 use crate::secret::{SecretKey, decrypt, encrypt_onto};
 use serde::{Deserialize, Serialize};
 use shredlog_tenancy::{Revision, ScopeId, TenantId};
-use smallvec::SmallVec;
+use std::cell::{RefCell, RefMut};
 use std::fmt;
 use xaes_256_gcm::Xaes256Gcm;
 
@@ -99,7 +99,7 @@ impl ScopeKey {
 
     /// Expands the key. Keep the result for a run of envelopes; it is too large to cache.
     pub fn cipher(&self) -> Cipher<'_> {
-        Cipher { key: self, aead: self.sealing.aead() }
+        Cipher { key: self, aead: self.sealing.aead(), scratch: RefCell::default() }
     }
 }
 
@@ -114,10 +114,16 @@ impl fmt::Debug for ScopeKey {
 
 /// Seals and opens under one [`ScopeKey`]. XAES-256-GCM derives a key for each envelope from its
 /// random nonce.
-#[derive(Debug)]
 pub struct Cipher<'a> {
     key: &'a ScopeKey,
     aead: Xaes256Gcm,
+    scratch: RefCell<Vec<u8>>,
+}
+
+impl fmt::Debug for Cipher<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Cipher").field(self.key).finish()
+    }
 }
 
 impl Cipher<'_> {
@@ -149,10 +155,12 @@ impl Cipher<'_> {
             .ok_or(EnvelopeError::NotAuthentic)
     }
 
-    fn associated_data(&self, header: &[u8], place: Place<'_>) -> SmallVec<[u8; 384]> {
+    fn associated_data(&self, header: &[u8], place: Place<'_>) -> RefMut<'_, Vec<u8>> {
         let parts = [header, self.key.tenant.as_bytes(), place.domain.as_bytes()];
         let address_len = place.address.len() + place.detail.len();
-        let mut data = SmallVec::new();
+        let mut data = self.scratch.borrow_mut();
+        data.clear();
+        data.reserve(header.len() + address_len + 64);
         for part in parts {
             data.extend_from_slice(&length_prefix(part.len()));
             data.extend_from_slice(part);

@@ -14,7 +14,7 @@ use batpak::store::{
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 const KIND: EventKind = EventKind::custom(0xF, 1);
@@ -77,11 +77,17 @@ impl Batpak {
 
 impl System for Batpak {
     fn append(&self, writers: usize, records: usize, turns: Arc<Turns>) -> Result<()> {
-        let write = || {
-            std::iter::from_fn(|| turns.next()).try_for_each(|number| match records {
+        let turn = |number| {
+            let began = Instant::now();
+            match records {
                 1 => self.append_one(number),
                 _ => self.append_batch(std::iter::repeat_n(entity(number), records)),
-            })
+            }
+            .map(|()| began.elapsed())
+        };
+        let write = || {
+            let latencies = std::iter::from_fn(|| turns.next()).map(turn);
+            latencies.collect::<Result<_>>().map(|latencies| turns.note(latencies))
         };
         std::thread::scope(|scope| {
             let threads: Vec<_> = (0..writers).map(|_| scope.spawn(write)).collect();

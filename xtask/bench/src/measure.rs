@@ -1,10 +1,11 @@
 //! Timing. The systems of a row take their samples in turn, so that a slow moment hits them all.
 
-use crate::ours::Ours;
+use crate::ours::{Ours, Sealing};
 use crate::rows::{Backend, Peer, Row};
 use crate::work::{System, Turns, disk_use};
 use anyhow::{Result, ensure};
 use shredlog::Marks;
+use std::cmp::Ordering;
 use std::time::{Duration, Instant};
 
 const SAMPLES: usize = 3;
@@ -45,10 +46,34 @@ impl Work {
     }
 }
 
-/// Our median, and each peer's.
-pub fn measure(row: &Row) -> Result<(f64, Vec<f64>)> {
-    let marks = matches!(row.peers[..], [Peer::Unmarked]).then(|| Marks::new().field("name", "to"));
-    let mut systems = vec![Ours::open(row.backend, row.is_exclusive, marks.transpose()?)?];
+/// One system's result for a row.
+#[derive(Default)]
+pub struct Figures {
+    samples: Vec<f64>,
+    /// Of every append in every sample.
+    latencies: Vec<Duration>,
+}
+
+impl Figures {
+    pub fn median(&self) -> f64 {
+        percentile(&self.samples, 50, f64::total_cmp).expect("there is a sample")
+    }
+
+    /// The median and the 99th percentile, in milliseconds.
+    pub fn latency(&self) -> Option<[f64; 2]> {
+        let at = |percent| percentile(&self.latencies, percent, Duration::cmp);
+        Some([at(50)?, at(99)?].map(|time| time.as_secs_f64() * 1e3))
+    }
+}
+
+/// Ours, and each peer's.
+pub fn measure(row: &Row) -> Result<(Figures, Vec<Figures>)> {
+    let sealing = match row.peers[..] {
+        [Peer::Unmarked] => Sealing::Marked(Marks::new().field("name", "to")?),
+        [Peer::Journal] => Sealing::Clear,
+        _ => Sealing::Whole,
+    };
+    let mut systems = vec![Ours::open(row.backend, row.is_exclusive, sealing)?];
     for peer in &row.peers {
         systems.push(peer.open(row)?);
     }
@@ -59,23 +84,22 @@ pub fn measure(row: &Row) -> Result<(f64, Vec<f64>)> {
     };
     systems.iter().try_for_each(|system| system.fill(scopes, records))?;
 
-    let mut samples = vec![Vec::new(); systems.len()];
+    let mut figures = Vec::from_iter(systems.iter().map(|_| Figures::default()));
     if let Work::Disk = row.work {
-        for (system, samples) in systems.into_iter().zip(&mut samples) {
-            samples.push(disk_use(system.close()?.path())? as f64 / row.records as f64);
+        for (system, figures) in systems.into_iter().zip(&mut figures) {
+            figures.samples.push(disk_use(system.close()?.path())? as f64 / row.records as f64);
         }
     } else {
         for round in 0..SAMPLES {
-            for (system, samples) in systems.iter_mut().zip(&mut samples) {
-                samples.push(rate(row, &mut **system, round)?);
+            for (system, Figures { samples, latencies }) in systems.iter_mut().zip(&mut figures) {
+                samples.push(rate(row, &mut **system, round, latencies)?);
             }
         }
     }
-    let mut medians: Vec<f64> = samples.into_iter().map(median).collect();
-    Ok((medians.remove(0), medians))
+    Ok((figures.remove(0), figures))
 }
 
-fn rate(row: &Row, system: &mut dyn System, round: usize) -> Result<f64> {
+fn rate(row: &Row, system: &mut dyn System, round: usize, latencies: &mut Vec<Duration>) -> Result<f64> {
     if matches!((row.work, row.backend), (Work::Read, Backend::Vault)) {
         system.cool()?;
     }
@@ -89,11 +113,14 @@ fn rate(row: &Row, system: &mut dyn System, round: usize) -> Result<f64> {
         Work::Append { writers, records } => {
             let turns = Turns::lasting(WINDOW, 0..row.scopes);
             system.append(writers, records, turns.clone())?;
+            latencies.extend(turns.latencies());
             turns.taken() * records
         }
         Work::NewScopes => {
             let first = row.scopes + round * NEW_SCOPES;
-            system.append(64, 1, Turns::once_each(first..first + NEW_SCOPES))?;
+            let turns = Turns::once_each(first..first + NEW_SCOPES);
+            system.append(64, 1, turns.clone())?;
+            latencies.extend(turns.latencies());
             NEW_SCOPES
         }
         Work::Erase => {
@@ -111,7 +138,8 @@ fn rate(row: &Row, system: &mut dyn System, round: usize) -> Result<f64> {
     Ok(done as f64 / start.elapsed().as_secs_f64())
 }
 
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
+fn percentile<T: Copy>(values: &[T], percent: usize, order: fn(&T, &T) -> Ordering) -> Option<T> {
+    let mut values = values.to_vec();
+    values.sort_by(order);
+    values.get(values.len() * percent / 100).copied()
 }

@@ -14,13 +14,20 @@ use std::ops::Range;
 use std::sync::Arc;
 use tempfile::TempDir;
 
+#[derive(Clone)]
+pub enum Sealing {
+    Whole,
+    /// A field of each record is sealed under a second scope.
+    Marked(Marks),
+    Clear,
+}
+
 pub struct Ours {
     builder: Builder,
     log: Shredlog,
     tenant: Tenant,
     last_blob: Option<BlobAddress>,
-    /// Sealed under a second scope, in each record.
-    marks: Option<Marks>,
+    sealing: Sealing,
     folder: TempDir,
     _server: Box<dyn Any>,
 }
@@ -50,7 +57,7 @@ impl Ours {
     pub fn open(
         backend: Backend,
         is_exclusive: bool,
-        marks: Option<Marks>,
+        sealing: Sealing,
     ) -> Result<Box<dyn System>> {
         let folder = scratch()?;
         let builder = Shredlog::builder().exclusive(is_exclusive);
@@ -70,19 +77,19 @@ impl Ours {
             }
         };
         let (log, tenant) = open(&builder)?;
-        Ok(Box::new(Self { builder, log, tenant, last_blob: None, marks, folder, _server }))
+        Ok(Box::new(Self { builder, log, tenant, last_blob: None, sealing, folder, _server }))
     }
 }
 
 impl System for Ours {
     fn append(&self, writers: usize, records: usize, turns: Arc<Turns>) -> Result<()> {
-        let (tenant, marks) = (self.tenant.clone(), self.marks.clone());
+        let (tenant, sealing) = (self.tenant.clone(), self.sealing.clone());
         turns.in_tasks(writers, move |number| {
-            let (stream, payload) = match &marks {
-                Some(marks) => {
-                    (stream(&tenant, number).marks(marks.clone()), with_a_party(number).into())
-                }
-                None => (stream(&tenant, number), Cow::from(PAYLOAD.as_str())),
+            let (stream, plain) = (stream(&tenant, number), Cow::from(PAYLOAD.as_str()));
+            let (stream, payload) = match &sealing {
+                Sealing::Whole => (stream, plain),
+                Sealing::Marked(marks) => (stream.marks(marks.clone()), with_a_party(number).into()),
+                Sealing::Clear => (stream.clear(), plain),
             };
             async move {
                 let drafts = (0..records).map(|_| Draft::from(&*payload));
@@ -96,7 +103,7 @@ impl System for Ours {
     }
 
     fn read(&self, scopes: usize) -> Result<usize> {
-        let (tenant, is_marked) = (self.tenant.clone(), self.marks.is_some());
+        let (tenant, is_marked) = (self.tenant.clone(), matches!(self.sealing, Sealing::Marked(_)));
         in_task(async move {
             let mut opened = 0;
             for number in 0..scopes {

@@ -2,8 +2,9 @@
 
 use crate::agentplane::Agentplane;
 use crate::batpak::{Batpak, Tuning};
+use crate::journal::BareJournal;
 use crate::measure::Work;
-use crate::ours::Ours;
+use crate::ours::{Ours, Sealing};
 use crate::work::System;
 use anyhow::Result;
 
@@ -25,6 +26,8 @@ pub enum Peer {
     Batpak(Tuning),
     /// shredlog, with no marked field.
     Unmarked,
+    /// shredlog's journal alone, with no scopes or keys.
+    Journal,
 }
 
 impl Peer {
@@ -33,6 +36,7 @@ impl Peer {
             Self::Agentplane => "agentplane",
             Self::Batpak(_) => "batpak",
             Self::Unmarked => "unmarked",
+            Self::Journal => "journal",
         }
     }
 
@@ -40,7 +44,8 @@ impl Peer {
         match self {
             Self::Agentplane => Agentplane::open(row.backend, row.scopes),
             Self::Batpak(tuning) => Batpak::open(tuning),
-            Self::Unmarked => Ours::open(row.backend, row.is_exclusive, None),
+            Self::Unmarked => Ours::open(row.backend, row.is_exclusive, Sealing::Whole),
+            Self::Journal => BareJournal::open(),
         }
     }
 }
@@ -98,6 +103,9 @@ pub fn all() -> Vec<Row> {
         row("marked-append", append(64, 1), Embedded, &[Peer::Unmarked]),
         row("marked-batch", append(1, 100), Embedded, &[Peer::Unmarked]),
         row("marked-read", Work::Read, Embedded, &[Peer::Unmarked]),
+        row("clear-append", append(64, 1), Embedded, &[Peer::Journal]),
+        row("clear-batch", append(1, 100), Embedded, &[Peer::Journal]),
+        row("clear-read", Work::Read, Embedded, &[Peer::Journal]),
     ];
     let shared = |row: Row| Row { name: row.name + "/shared", is_exclusive: false, ..row };
     let wide = |row: Row| Row { name: row.name + "/100k", scopes: 100_000, ..row };

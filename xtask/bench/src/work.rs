@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -59,15 +59,17 @@ pub struct Turns {
     scopes: Range<usize>,
     taken: AtomicUsize,
     deadline: Option<Instant>,
+    latencies: Mutex<Vec<Duration>>,
 }
 
 impl Turns {
     pub fn once_each(scopes: Range<usize>) -> Arc<Self> {
-        Arc::new(Self { scopes, taken: 0.into(), deadline: None })
+        Arc::new(Self { scopes, taken: 0.into(), deadline: None, latencies: Mutex::default() })
     }
 
     pub fn lasting(time: Duration, scopes: Range<usize>) -> Arc<Self> {
-        Arc::new(Self { scopes, taken: 0.into(), deadline: Some(Instant::now() + time) })
+        let deadline = Some(Instant::now() + time);
+        Arc::new(Self { scopes, taken: 0.into(), deadline, latencies: Mutex::default() })
     }
 
     pub fn next(&self) -> Option<usize> {
@@ -84,6 +86,15 @@ impl Turns {
         if self.deadline.is_some() { taken } else { taken.min(self.scopes.len()) }
     }
 
+    /// Notes how long each of one writer's turns took.
+    pub fn note(&self, latencies: Vec<Duration>) {
+        self.latencies.lock().expect("no writer panics").extend(latencies);
+    }
+
+    pub fn latencies(&self) -> Vec<Duration> {
+        self.latencies.lock().expect("no writer panics").clone()
+    }
+
     /// Takes every turn, in `writers` tasks.
     pub fn in_tasks<F>(
         self: Arc<Self>,
@@ -97,9 +108,13 @@ impl Turns {
         for _ in 0..writers {
             let (turns, turn) = (self.clone(), turn.clone());
             let writer = async move {
+                let mut latencies = Vec::new();
                 while let Some(scope) = turns.next() {
+                    let began = Instant::now();
                     turn(scope).await?;
+                    latencies.push(began.elapsed());
                 }
+                turns.note(latencies);
                 Ok(())
             };
             tasks.spawn_on(writer, RUNTIME.handle());

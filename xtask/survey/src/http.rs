@@ -119,6 +119,6 @@ pub(crate) async fn run(place: &Place, sheet: &Sheet, size: usize) -> Result<()>
     it.time(sheet.reads("report on a person"), few, "subject/report", of_scope).await?;
     let erase = |number| json!({ "scopes": [scope(number)], "reason": "asked" });
     it.time(sheet.writes("erase"), few, "erase", erase).await?;
-    let hold = |_| json!({ "scope": scope(SCOPES - 1), "reason": "a case" });
+    let hold = move |number| json!({ "scope": scope(few + number % 100), "reason": "a case" });
     it.time(sheet.writes("place a hold"), few, "holds/place", hold).await
 }

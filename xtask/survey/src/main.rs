@@ -47,6 +47,7 @@ macro_rules! stories {
 }
 
 const STORIES: &[Story] = &stories! {
+    "library/plain", 100_000, library::records::plain;
     "library/small", 100_000, library::records::small;
     "library/large", 400, library::records::large;
     "library/long-stream", 300_000, library::records::long_stream;

@@ -9,17 +9,27 @@ use shredlog::{Fold, Marks, Payload, Tenant};
 
 const SCOPES: usize = 100;
 
+/// The work of the benchmark's rows, for the command's and the service's to be compared with.
+pub(crate) async fn plain(place: &Place, sheet: &Sheet, size: usize) -> Result<()> {
+    of_len(place, sheet, (size, 1000), RECORD_LEN).await
+}
+
 pub(crate) async fn small(place: &Place, sheet: &Sheet, size: usize) -> Result<()> {
-    of_len(place, sheet, size, 50).await
+    of_len(place, sheet, (size, 100), 50).await
 }
 
 pub(crate) async fn large(place: &Place, sheet: &Sheet, size: usize) -> Result<()> {
-    of_len(place, sheet, size, 500_000).await
+    of_len(place, sheet, (size, 4), 500_000).await
 }
 
-async fn of_len(place: &Place, sheet: &Sheet, size: usize, len: usize) -> Result<()> {
+async fn of_len(
+    place: &Place,
+    sheet: &Sheet,
+    (size, scopes): (usize, usize),
+    len: usize,
+) -> Result<()> {
     let (_log, tenant) = place.open(sheet).await?;
-    let (scopes, batch) = (size.div_ceil(1000).max(4), (5_000_000 / len).min(100));
+    let batch = (5_000_000 / len).min(100);
     fill(&tenant, scopes, 1).await?;
     let handle = (tenant.clone(), payload(len));
     let appending = |records| {
