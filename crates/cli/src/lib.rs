@@ -12,7 +12,7 @@ mod settings;
 use clap::Parser;
 use context::Context;
 use failure::{Failure, Result};
-use shredlog::{Builder, CacheLimits};
+use shredlog::Builder;
 use std::process::ExitCode;
 
 const EXAMPLE: &str = "\
@@ -38,8 +38,7 @@ pub fn main(builder: Builder) -> ExitCode {
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).init();
     }
     // A command meets most keys once, and need not keep as many as a service does.
-    let keys = if command.serves() { CacheLimits::default().keys } else { 1 << 15 };
-    let builder = builder.key_cache(CacheLimits { keys, ..CacheLimits::default() });
+    let builder = if command.serves() { builder } else { builder.cache_at_most(1 << 15) };
     let run = || -> Result<()> {
         // A shell may run this as it starts, beside any configuration, sound or not.
         if let commands::Command::Completions(completions) = &command {

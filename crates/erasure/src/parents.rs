@@ -27,6 +27,7 @@ impl<'a> Parents<'a> {
     }
 
     pub(crate) fn push(&mut self, scope: &Located, root: usize) {
+        // Most of a large cascade is leaves, which would only fill the queue.
         if scope.state.iter().any(|state| state.children > 0) {
             self.waiting.push_back((scope.id, root, self.scopes.children(scope)));
         }

@@ -138,9 +138,9 @@ impl StreamCursor {
         let records =
             self.remaining.take(entries, |it, seq| check(it, (stream, seq), check_hashes))?;
         self.remaining.page.items = (page.items * self.growth).min(Limit::PAGE.items);
-        // What fails here fails again in the call that needs it.
+        // Nothing may wait from here on, since a caller that gave up would lose these records.
         if self.pages.would_read_ahead()
-            && let Ok(next) = self.locator.find(self.remaining.window()).await
+            && let Some(next) = self.locator.find_known(self.remaining.window())
         {
             self.pages.read_ahead(next, direction, self.remaining.page);
         }

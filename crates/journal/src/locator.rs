@@ -22,16 +22,15 @@ impl Locator {
 
     /// The positions of the records numbered `seqs`, which are at most a page.
     pub(crate) async fn find(&mut self, seqs: Range<u64>) -> Result<Vec<Range<u64>>, Error> {
-        let indexed = seqs.start..seqs.end.min(self.newest.first_seq());
-        let mut positions = Vec::new();
-        if !indexed.is_empty() {
-            self.load(&indexed).await?;
-            let from = self.older.partition_point(|it| it.last_seq < indexed.start);
-            let extents = self.older[from..].iter().take_while(|it| it.first_seq() < indexed.end);
-            positions.extend(extents.flat_map(|extent| positions_within(extent, &indexed)));
+        if !self.knows(&seqs) {
+            self.load(self.indexed(&seqs)).await?;
         }
-        positions.extend(positions_within(&self.newest, &seqs));
-        self.check_order(&positions, seqs.start).map(|()| positions)
+        self.positions(seqs)
+    }
+
+    /// Like [`find`](Self::find), if that would read nothing and succeed.
+    pub(crate) fn find_known(&self, seqs: Range<u64>) -> Option<Vec<Range<u64>>> {
+        self.knows(&seqs).then(|| self.positions(seqs).ok())?
     }
 
     /// A store is asked only for positions that ascend.
@@ -42,21 +41,48 @@ impl Locator {
         }
     }
 
-    async fn load(&mut self, seqs: &Range<u64>) -> Result<(), Error> {
-        let rows = match (self.older.first(), self.older.last()) {
-            (Some(first), Some(last)) if first.first_seq() <= seqs.start => {
-                if seqs.end - 1 <= last.last_seq {
-                    return Ok(());
-                }
-                // The caller is going forward, and will probably go on.
-                Limit::PAGE.items / 4
-            }
-            _ => (seqs.end - seqs.start) as usize / RUNS_PER_ROW + 2,
+    /// Those of `seqs` that the head does not list.
+    fn indexed(&self, seqs: &Range<u64>) -> Range<u64> {
+        seqs.start..seqs.end.min(self.newest.first_seq())
+    }
+
+    fn starts_by(&self, seq: u64) -> bool {
+        self.older.first().is_some_and(|first| first.first_seq() <= seq)
+    }
+
+    fn knows(&self, seqs: &Range<u64>) -> bool {
+        let seqs = self.indexed(seqs);
+        let ends_after = |last: &Extent| seqs.end - 1 <= last.last_seq;
+        seqs.is_empty() || (self.starts_by(seqs.start) && self.older.last().is_some_and(ends_after))
+    }
+
+    fn positions(&self, seqs: Range<u64>) -> Result<Vec<Range<u64>>, Error> {
+        let indexed = self.indexed(&seqs);
+        let from = self.older.partition_point(|it| it.last_seq < indexed.start);
+        let older = self.older[from..].iter().take_while(|it| it.first_seq() < indexed.end);
+        let older = older.flat_map(|extent| positions_within(extent, &indexed));
+        let positions = Vec::from_iter(older.chain(positions_within(&self.newest, &seqs)));
+        self.check_order(&positions, seqs.start).map(|()| positions)
+    }
+
+    async fn load(&mut self, seqs: Range<u64>) -> Result<(), Error> {
+        let rows = match self.starts_by(seqs.start) {
+            // The caller is going forward, and will probably go on.
+            true => Limit::PAGE.items,
+            false => (seqs.end - seqs.start) as usize / RUNS_PER_ROW + 2,
         };
         let end = Some(index_key(self.stream, u64::MAX));
         let range = KeyRange { start: index_key(self.stream, seqs.start), end };
         let rows = self.view.scan(&range, Direction::Forward, Limit::items(rows)).await?;
-        self.older = rows.iter().map(|row| Extent::decode(&row.value)).collect::<Result<_, _>>()?;
+        self.older.clear();
+        for row in rows {
+            match Extent::decode(&row.value) {
+                Ok(extent) => self.older.push(extent),
+                // Damage further on must not hide these records.
+                Err(_) if self.knows(&seqs) => break,
+                Err(damage) => return Err(damage.into()),
+            }
+        }
         Ok(())
     }
 }

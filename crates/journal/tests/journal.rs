@@ -198,3 +198,34 @@ async fn picking_gives_the_records_that_exist_from_all_over_a_stream() {
         assert_eq!(Vec::from_iter(bodies), seqs);
     }
 }
+
+#[tokio::test]
+async fn a_read_that_is_given_up_at_any_point_skips_no_record() {
+    let (store, faults) = (MemoryStore::new(), Faults::new());
+    let journal = Journal::new(faults.store(Arc::new(store)), TenantName::new("t").unwrap());
+    let both = |_| one("a", Expect::Any, "x").add(id("b"), Expect::Any, ["y"]);
+    for _ in 0..400 {
+        join_all((0..16).map(both).map(|appends| journal.append(appends))).await;
+    }
+    for direction in [Direction::Forward, Direction::Backward] {
+        let mut cursor = journal.read(id("a"), direction).await.unwrap().reading_ahead();
+        let (mut read, mut patience) = (0, 0);
+        while read < 6400 {
+            patience += 1;
+            let give_up = async {
+                for _ in 0..patience {
+                    tokio::task::yield_now().await;
+                }
+            };
+            tokio::select! {
+                biased;
+                page = cursor.next_page() => {
+                    let len = page.unwrap().len();
+                    assert!(len > 0, "only {read} records came");
+                    (read, patience) = (read + len, 0);
+                }
+                () = give_up => {}
+            }
+        }
+    }
+}

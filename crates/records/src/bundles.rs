@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 const CACHED_LEN: u64 = 16 << 20;
 
-type Recent = Cache<ObjectId, Arc<[Stored]>, Length>;
+type InMemory = Cache<ObjectId, Arc<[Stored]>, Length>;
 
 #[derive(Clone)]
 struct Length;
@@ -32,7 +32,7 @@ impl quick_cache::Weighter<ObjectId, Arc<[Stored]>> for Length {
 pub(crate) struct Bundles(Option<Box<Fetched>>);
 
 struct Fetched {
-    recent: Recent,
+    recent: InMemory,
     /// Every object that was fetched, with its place in the file if it has one.
     known: HashMap<ObjectId, Option<Spilled>>,
     file: Option<File>,

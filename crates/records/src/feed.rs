@@ -85,6 +85,8 @@ impl Feed {
             }
             self.pending = self.cursor.next_page().await?;
             if self.pending.is_empty() {
+                // A follower lives on, and needs none of them again.
+                self.bundles = Bundles::default();
                 return Ok(Vec::new());
             }
         }

@@ -18,6 +18,8 @@ use std::time::{Duration, Instant};
 
 /// Reading this much with no commit between shows that writing has paused.
 const LONG_READ_LEN: usize = 4 << 20;
+/// The free bytes that writing out redb's buffers could never need.
+const AMPLE_ROOM: u64 = 256 << 20;
 /// How long to wait for a process that is just closing the file.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -38,7 +40,7 @@ pub(crate) struct DatabaseFile {
     cache_len: usize,
     disk: Arc<dyn Disk>,
     handle: Mutex<Option<Handle>>,
-    /// Held while the file is being opened, which can take long.
+    /// Held while the file is being opened, closed or written out, which can take long.
     opening: Mutex<()>,
     /// The bytes of the feed that were read since the last commit.
     pub(crate) read_len: AtomicUsize,
@@ -111,12 +113,19 @@ impl DatabaseFile {
     pub(crate) async fn note_read(self: &Arc<Self>, len: usize) {
         let before = self.read_len.fetch_add(len, Relaxed);
         if self.access == Access::Exclusive && (before..before + len).contains(&LONG_READ_LEN) {
-            let restart = |file: &Self| {
-                RedoLog::restart(&file.writable()?.database).map_err(|error| file.fail(error))
-            };
             // The read is done, and the log still has every commit.
-            _ = self.off_thread(restart).await;
+            _ = self.off_thread(Self::restart_log).await;
         }
+    }
+
+    /// It leaves a nearly full disk alone, since redb refuses reads too once a write has failed.
+    pub(crate) fn restart_log(&self) -> Result<(), BackendError> {
+        let space = rustix::fs::statvfs(&self.path);
+        let has_room = space.is_ok_and(|it| it.f_bavail.saturating_mul(it.f_frsize) > AMPLE_ROOM);
+        let _opening = lock(&self.opening);
+        let handle = lock(&self.handle).clone().filter(|_| has_room);
+        let Some(Handle::Writable(writer)) = handle else { return Ok(()) };
+        RedoLog::restart(&writer.database).map_err(|error| self.fail(error))
     }
 
     pub(crate) fn writable(&self) -> Result<Arc<Writer>, BackendError> {
@@ -219,6 +228,7 @@ impl DatabaseFile {
     }
 
     pub(crate) fn close(&self) -> Result<(), BackendError> {
+        let _opening = lock(&self.opening);
         let handle = lock(&self.handle).take();
         let Some(Handle::Writable(writer)) = handle else { return Ok(()) };
         let Some(Writer { database, log }) = Arc::into_inner(writer) else { return Ok(()) };

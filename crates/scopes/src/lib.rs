@@ -9,6 +9,7 @@ mod attached;
 mod bad_rows;
 mod clearance;
 mod copies;
+mod cores;
 mod dead;
 mod decide;
 mod deployment;

@@ -1,9 +1,8 @@
 //! Keys for opening, served only under scope rows that were read after the call began.
 
 use crate::rows::ScopeState;
-use crate::{Error, Located, Scopes};
+use crate::{Error, Located, Scopes, cores};
 use foldhash::HashMap;
-use rayon::prelude::*;
 use shredlog_envelope::{Cipher, Envelope, Fingerprint, Place, ScopeKey, WrappedKey};
 use shredlog_fence::{Fence, Want};
 use shredlog_tenancy::{Revision, ScopeId};
@@ -95,9 +94,10 @@ impl Opener {
                     open.for_each(|(item, answer)| *answer = attempt(&mut pass, item));
                     pass.wanted
                 };
-                let shares = items[..len].par_chunks(ITEMS_PER_THREAD);
-                let shares = shares.zip(answers[..len].par_chunks_mut(ITEMS_PER_THREAD));
-                let wanted: HashMap<_, _> = shares.flat_map_iter(pass).collect();
+                let shares = items[..len].chunks(ITEMS_PER_THREAD);
+                let shares = shares.zip(answers[..len].chunks_mut(ITEMS_PER_THREAD));
+                let wanted =
+                    HashMap::from_iter(cores::map(shares.collect(), 1, pass).into_iter().flatten());
                 if wanted.is_empty() {
                     break;
                 }

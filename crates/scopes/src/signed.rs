@@ -1,8 +1,7 @@
 //! Ed25519 signatures over canonical JSON (RFC 8785).
 
-use crate::{Error, Scopes};
+use crate::{Error, Scopes, cores};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
-use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use shredlog_store::row::FormatError;
@@ -114,15 +113,13 @@ impl<T: Statement> Signed<T> {
     }
 }
 
-/// Makes or checks a signature for each item, in order. A few are done on the caller's thread.
-pub(crate) fn on_all_cores<I, T: Send>(
-    items: I,
-    work: impl Fn(I::Item) -> T + Send + Sync,
-) -> Vec<T>
-where
-    I: IntoParallelIterator<Iter: IndexedParallelIterator>,
-{
-    items.into_par_iter().with_min_len(8).map(work).collect()
+/// Makes or checks a signature for each item, in order.
+pub(crate) fn on_all_cores<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> T + Send + Sync,
+) -> Vec<T> {
+    const WORTH_A_THREAD: usize = 8;
+    cores::map(Vec::from_iter(items), WORTH_A_THREAD, work)
 }
 
 fn message<T: Statement>(statement: &T) -> Vec<u8> {

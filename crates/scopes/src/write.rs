@@ -237,10 +237,10 @@ impl Scopes {
     /// Loads or makes the keys of a write that is about to come, so that it finds them cached. A
     /// failure is left for that write to meet, and so is making keys under a quota.
     pub async fn prepare_keys(&self, names: &[Named]) {
-        let needs_no_quota =
+        let refuse_under_any_quota =
             |_: &mut Meter, _: &[Located]| Err(OverQuota::OpenStreams { limit: 0 });
         if self.cached_permits(names).is_none() {
-            _ = self.issue(names, true, &needs_no_quota).await;
+            _ = self.issue(names, true, &refuse_under_any_quota).await;
         }
     }
 

@@ -161,6 +161,12 @@ impl Builder {
         Self { cache, ..self }
     }
 
+    /// Lowers the number of keys that are kept in memory, if it is higher.
+    pub fn cache_at_most(mut self, keys: usize) -> Self {
+        self.cache.keys = self.cache.keys.min(keys);
+        self
+    }
+
     /// Takes the time from `clock`.
     pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
         self.settings.clock = clock;

@@ -33,7 +33,7 @@ impl Link {
         }
     }
 
-    /// For a temporary file. The stream comes last, as in a row's key.
+    /// For a temporary file.
     pub(super) fn to_bytes(&self) -> [u8; Self::LEN] {
         let (mut bytes, id) = ([0; Self::LEN], self.stream.as_bytes());
         let numbers = [self.position, self.seq].map(u64::to_ne_bytes);
@@ -48,9 +48,10 @@ impl Link {
         let (seq, rest) = rest.split_first_chunk()?;
         let (&previous, rest) = rest.split_first_chunk()?;
         let (&hash, rest) = rest.split_first_chunk()?;
-        let (stream, _) = StreamId::from_key(&rest[1..])?;
-        let (position, seq, matches_hash, starts_fork) =
-            (number(*position), number(*seq), rest[0] == 1, rest[1] == 1);
+        let (&[matches_hash, starts_fork, id_len], id) = rest.split_first_chunk()?;
+        let stream = StreamId::from_slice(id.get(..id_len.into())?)?;
+        let (position, seq) = (number(*position), number(*seq));
+        let (matches_hash, starts_fork) = (matches_hash == 1, starts_fork == 1);
         Some(Self { position, stream, seq, previous, hash, matches_hash, starts_fork })
     }
 }

@@ -180,19 +180,19 @@ impl Import {
         mut imported: Imported,
     ) -> Result<Imported, Error> {
         let (mut chunks, mut digests, mut done) = (self.chunks(), checked.digests.iter(), 0);
-        let mut next_chunk = async || {
+        let mut next_chunk = async |done: u64| {
             let digest = digests.next()?;
-            Some(chunks.next().await.filter(|it| it.digest == *digest && it.bad.is_empty()))
-        };
-        let mut next = next_chunk().await;
-        while let Some(chunk) = next.take() {
-            let chunk = chunk.ok_or_else(|| {
+            let chunk = chunks.next().await.filter(|it| it.digest == *digest && it.bad.is_empty());
+            Some(chunk.ok_or_else(|| {
                 Error::invalid(format!(
                     "the input changed while it was being imported; its first {done} rows are in"
                 ))
-            })?;
+            }))
+        };
+        let mut next = next_chunk(done).await;
+        while let Some(chunk) = next.transpose()? {
             done += chunk.rows.len() as u64;
-            next = next_chunk().await;
+            next = next_chunk(done).await;
             if done > imported.done_before {
                 let to = row::encode(&ProgressRow { done });
                 let advance = || Advance { row: row.clone(), from: stored.clone(), to: to.clone() };

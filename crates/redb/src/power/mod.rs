@@ -58,12 +58,13 @@ async fn open(folder: &Path, access: Access, disk: &Recorder) -> Result<RedbStor
         .map(RedbStore)
 }
 
-/// Goes on from what the store holds. It shrinks the file once, and closes it twice.
+/// Goes on from what the store holds. It restarts the log, shrinks the file, and closes it twice.
 async fn work(store: &RedbStore, disk: &Recorder) -> Result<(), BackendError> {
     for number in commits(store).await? + 1..=COMMITS {
         store.commit(&tenant(), batch(number)).await?;
         disk.note(Step::Acknowledged(number));
         match number {
+            3 if store.0.access() == Access::Exclusive => store.0.restart_log()?,
             6 => store.shrink().await?,
             9 | COMMITS => store.close().await?,
             _ => {}

@@ -125,7 +125,8 @@ impl Inbox {
                 Ok(None)
             });
             match taken.await? {
-                None => range = rest,
+                // Others took these, and more may have come since.
+                None => range.start = rest.start,
                 taken => return Ok(taken),
             }
         }
