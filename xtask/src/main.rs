@@ -27,6 +27,7 @@ Usage: cargo xtask TASK
   scale-out [SECONDS]             Load three instances on two databases, while killing and erasing
   simulate [--seeds N|--seed S]   Run the library over backends that fail, or replay one seed
   simulate --sabotage             Put bugs in on purpose, and require the simulation to find each
+  freeze                          Write this version's files, which every later one must open
   layers                          Check that crates depend only downward
   clauses                         Check that each clause of the guarantees has a test
   features                        Check that each crate, and each feature, builds alone
@@ -52,6 +53,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["openapi" | "scale-out", ..] => service::run(args),
         ["survey", args @ ..] => bench::survey(args),
         ["simulate", args @ ..] => simulate::run(args),
+        ["freeze"] => cargo::run(&mut cargo::cargo(&["run", "--package=shredlog-frozen"])),
         ["layers"] => layers::run(),
         ["clauses"] => clauses::run(),
         ["features"] => features::run(),
