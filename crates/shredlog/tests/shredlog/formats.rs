@@ -95,3 +95,41 @@ async fn a_record_can_be_found_and_opened_from_the_documented_format_alone() -> 
     assert_eq!(decrypt(&sealing, &list(&[before, tenant, b"record", &header]), sealed), b"hello");
     Ok(())
 }
+
+/// Such a blob is too large to keep among the frozen files.
+#[tokio::test]
+async fn rst_5_a_blob_of_two_chunks_is_stored_as_documented() -> Tested {
+    const CHUNK_LEN: usize = 1_047_552;
+    let folder = tempfile::tempdir()?;
+    let (data, keys) = (folder.path().join("d"), folder.path().join("k"));
+    let log = Shredlog::builder().data(&data).keys(&keys).open_or_create().await?;
+    let (shop, content) = (log.tenant("shop").await?, vec![7; CHUNK_LEN + 1]);
+    let address = shop.blobs().put(&subject(ADA), &content[..]).await?.address;
+    let ada = *shop.pseudonym(&subject(ADA)).as_bytes();
+    log.close().await?;
+
+    let key = [b"B", &ada[..], address.as_bytes()].concat();
+    let [tenant, blob] = [&b"T"[..], &key].map(|it| row(&data.join("data.redb"), "shop", &[it]));
+    let ((object, _, _), rest) = postcard::take_from_bytes::<([u8; 16], u64, &str)>(&blob[1..])?;
+    let (tenant, envelope): (_, &[u8]) = (&tenant[1..17], postcard::from_bytes(rest)?);
+    let (before, sealed) = envelope.split_at(5 + usize::from(envelope[4]));
+    let (_, _, wrapped): (Id, u32, &[u8]) = postcard::from_bytes(&before[5..])?;
+    let data_key = data_key(&keys, tenant, &ada, wrapped);
+    let place = [&key, &blob[..blob.len() - rest.len()]].concat();
+    let own =
+        decrypt(&derive(&data_key, "sealing"), &list(&[before, tenant, b"blob", &place]), sealed);
+
+    let (cipher, chunks) =
+        (aes_gcm::Aes256Gcm::new_from_slice(&own)?, Vec::from_iter(content.chunks(CHUNK_LEN)));
+    let parts = data.join("objects").join(hex::encode(tenant)).join(hex::encode(object));
+    for (part, chunk) in (0..).zip(&chunks) {
+        let (nonce, stored) = (
+            [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, part, u8::from(part == 1)],
+            std::fs::read(parts.join(part.to_string()))?,
+        );
+        assert!(cipher.decrypt(&nonce.into(), &stored[..]).unwrap() == *chunk);
+    }
+    let mac = Hmac::<Sha256>::new_from_slice(&derive(&data_key, "addressing"))?;
+    assert_eq!(mac.chain_update(list(&chunks)).finalize().into_bytes()[..], address.as_bytes()[..]);
+    Ok(())
+}
