@@ -117,7 +117,11 @@ async fn fetch_one(
     let body = match (erased.filter(|_| is_gone), whereabouts) {
         (Some(erased), _) => Body::Erased(erased),
         (None, Whereabouts::Dropped(at)) => Body::Dropped(at),
-        (None, Whereabouts::Reclaimed) => return Err(unexplained(record)),
+        // The fence may have been read before the erasure, and the record after the reclaiming.
+        (None, Whereabouts::Reclaimed) => {
+            let erased = scopes.opener().fence(owner).await?.check(owner, revision).err();
+            Body::Erased(erased.ok_or_else(|| unexplained(record))?)
+        }
         (None, Whereabouts::Archived(object)) => {
             return Ok(Fetched::Whole(Cow::Owned(bundles.whole(scopes, object, record).await?)));
         }

@@ -100,3 +100,19 @@ async fn era_11_an_embedded_store_gets_smaller() -> Tested {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn rec_3_a_read_that_an_erasure_and_its_reclaiming_overtake_finds_no_damage() -> Tested {
+    let sandbox = two_people().await;
+    let (other, mut pause) =
+        (sandbox.reopen().await.tenant, sandbox.data_faults.pause_next("feed"));
+    let (read, reclaimed) = tokio::join!(sandbox.tenant.read(ADA), async move {
+        pause.reached().await;
+        other.forget(ADA).await?;
+        let reclaimed = other.reclaim(dpo()).await;
+        drop(pause);
+        reclaimed
+    });
+    assert_eq!((read?, reclaimed?.records.count), (vec![ERASED.to_owned(); 2], 2));
+    Ok(())
+}
