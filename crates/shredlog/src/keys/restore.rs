@@ -95,7 +95,7 @@ impl Builder {
         keys: &Location<'_>,
         root: Option<&Location<'_>>,
     ) -> Result<(), Error> {
-        for ciphertext in [&self.data, &self.objects].into_iter().flatten() {
+        for ciphertext in [&self.data, &self.objects, &self.archive].into_iter().flatten() {
             let ciphertext = ciphertext.locate(&self.adapters)?;
             check_apart(&ciphertext, keys).await?;
             if let Some(root) = root {
