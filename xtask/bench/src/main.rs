@@ -27,7 +27,8 @@ fn main() -> Result<()> {
         let ratio = |peer: &Figures| row.work.ratio(ours.median(), peer.median());
         let fastest = peers.iter().zip(&row.peers).min_by(|a, b| ratio(a.0).total_cmp(&ratio(b.0)));
         let (peer, peer_name) = fastest.map(|(it, peer)| (it, peer.name())).context("no peer")?;
-        let (ratio, unit, latencies) = (ratio(peer), row.work.unit(), [&ours, peer].map(Figures::latency));
+        let (ratio, unit, latencies) =
+            (ratio(peer), row.work.unit(), [&ours, peer].map(Figures::latency));
         let (row, ours, peer) = (&row.name, ours.median(), peer.median());
         if is_json {
             let result = json!({
@@ -36,8 +37,12 @@ fn main() -> Result<()> {
             });
             println!("{result}");
         } else {
-            let latencies = String::from_iter(latencies.iter().flatten().flatten().map(|ms| format!("{ms:>8.2}")));
-            println!("{row:<22}{ours:>10.0}{peer:>10.0}  {peer_name:<12}{unit:<14}{ratio:<7.2}{latencies}");
+            let latencies = String::from_iter(
+                latencies.iter().flatten().flatten().map(|ms| format!("{ms:>8.2}")),
+            );
+            println!(
+                "{row:<22}{ours:>10.0}{peer:>10.0}  {peer_name:<12}{unit:<14}{ratio:<7.2}{latencies}"
+            );
         }
     }
     Ok(())

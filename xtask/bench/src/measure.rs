@@ -99,7 +99,12 @@ pub fn measure(row: &Row) -> Result<(Figures, Vec<Figures>)> {
     Ok((figures.remove(0), figures))
 }
 
-fn rate(row: &Row, system: &mut dyn System, round: usize, latencies: &mut Vec<Duration>) -> Result<f64> {
+fn rate(
+    row: &Row,
+    system: &mut dyn System,
+    round: usize,
+    latencies: &mut Vec<Duration>,
+) -> Result<f64> {
     if matches!((row.work, row.backend), (Work::Read, Backend::Vault)) {
         system.cool()?;
     }

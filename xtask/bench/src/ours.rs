@@ -54,11 +54,7 @@ fn open(builder: &Builder) -> Result<(Shredlog, Tenant)> {
 }
 
 impl Ours {
-    pub fn open(
-        backend: Backend,
-        is_exclusive: bool,
-        sealing: Sealing,
-    ) -> Result<Box<dyn System>> {
+    pub fn open(backend: Backend, is_exclusive: bool, sealing: Sealing) -> Result<Box<dyn System>> {
         let folder = scratch()?;
         let builder = Shredlog::builder().exclusive(is_exclusive);
         let builder = builder.data(folder.path().join("data")).keys(folder.path().join("keys"));
@@ -88,7 +84,9 @@ impl System for Ours {
             let (stream, plain) = (stream(&tenant, number), Cow::from(PAYLOAD.as_str()));
             let (stream, payload) = match &sealing {
                 Sealing::Whole => (stream, plain),
-                Sealing::Marked(marks) => (stream.marks(marks.clone()), with_a_party(number).into()),
+                Sealing::Marked(marks) => {
+                    (stream.marks(marks.clone()), with_a_party(number).into())
+                }
                 Sealing::Clear => (stream.clear(), plain),
             };
             async move {
