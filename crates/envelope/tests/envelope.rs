@@ -89,7 +89,7 @@ fn env_6_keys_are_zeroed_on_drop_and_hidden_in_debug_output() {
 
     let (key, naming) = (key(), NamingKey::new(&data_key()));
     let shown = format!("{:?}", (data_key(), key.fingerprint(), &naming, key.cipher(), here()));
-    insta::assert_snapshot!(shown, @r#"(<key>, <fingerprint>, <naming key>, Cipher { key: ScopeKey { scope: ScopeId(020202020202020202020202020202020202020202020202), revision: Revision(1), .. }, aead: Xaes256Gcm { .. } }, Place { domain: "record", .. })"#);
+    insta::assert_snapshot!(shown, @r#"(<key>, <fingerprint>, <naming key>, Cipher(ScopeKey { scope: ScopeId(020202020202020202020202020202020202020202020202), revision: Revision(1), .. }), Place { domain: "record", .. })"#);
 }
 
 #[test]

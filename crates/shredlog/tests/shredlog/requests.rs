@@ -278,7 +278,7 @@ async fn era_9_cancelling_one_request_leaves_another_that_reached_the_same_scope
             true => tenant.cancel_erasure(&bob, dpo()).await?,
             false => {
                 let remains = tenant.receipts(&bob).await?[0].unverified().remains.concat();
-                assert!(remains.contains("Deferred: 1 scope"), "{remains}");
+                assert!(remains.contains("Deferred: 1 of the scopes"), "{remains}");
             }
         }
         for hold in holds {
