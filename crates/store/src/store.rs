@@ -83,7 +83,7 @@ impl dyn View {
         self.next_rows(range, Limit::PAGE).await
     }
 
-    /// Like [`next_page`](Self::next_page), up to `limit`. Fewer rows than that leave `range` empty,
+    /// Like `next_page`, up to `limit`. Fewer rows than that leave `range` empty,
     /// so finding the end takes no call of its own.
     pub async fn next_rows(
         &self,
