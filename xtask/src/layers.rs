@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["journal", "rings", TESTKIT, "fence"],
     &["scopes"],
     &["records", "blob", "state"],
-    &["access", "copies", "backup", "erasure", "audit"],
+    &["copies", "erasure", "audit"],
     &[FACADE],
     PROGRAMS,
 ];

@@ -89,7 +89,7 @@ pub async fn write(set: &Set) -> Result<()> {
         fs::write(set.path(name), text)?;
     }
     run(Command::new("cp").arg("-R").arg(set.path("data")).arg(set.path("crashed")))?;
-    let mut export = shredlog::backup::new_file(set.path("shop.export"), false)?;
+    let mut export = shredlog::backup::NewFile::create(set.path("shop.export"), false)?;
     log.export(TENANT).await?.write_to(export.writer()).await?;
     export.finish().await?;
     log.back_up_keys(set.path("keys.backup"), None).await?;

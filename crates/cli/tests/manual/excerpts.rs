@@ -72,7 +72,7 @@ async fn an_export_from_the_library() -> Tested {
     orders.append(Expect::New, ["two pencils"]).await?;
     std::env::set_current_dir(&folder)?;
 
-    let mut file = shredlog::backup::new_file("monday.export", false)?;
+    let mut file = shredlog::backup::NewFile::create("monday.export", false)?;
     log.export("shop").await?.write_to(file.writer()).await?;
     file.finish().await?;
 

@@ -92,7 +92,7 @@ impl Export {
             context.out.flush().map(|()| export.contents())?
         } else {
             let advice = "Name another file, or add --overwrite.";
-            let mut file = backup::new_file(self.file, self.overwrite)
+            let mut file = backup::NewFile::create(self.file, self.overwrite)
                 .map_err(Failure::advising(ErrorKind::Refused, advice))?;
             let contents = export.write_to(bar.wrap_async_write(file.writer())).await?;
             file.finish().await.map(|()| contents)?

@@ -1,6 +1,35 @@
-//! Exports of a tenant, as ciphertext, that restore into any backend. Neither step takes a key.
+//! Exports of a tenant, as ciphertext, that restore into any backend.
+//!
+//! An export is one snapshot of the tenant's rows and feed, byte for byte, with the chunks of its
+//! blobs. Neither making one nor restoring it takes a key, and erasure reaches it like any other copy.
+//!
+//! ```
+//! use shredlog::testing::{MemoryStore, Sandbox};
+//! use shredlog::{Expect, Scope};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), shredlog::Error> {
+//! let sandbox = Sandbox::new().await;
+//! let orders = sandbox.tenant.raw_stream(&Scope::subject("ada")?, "orders");
+//! orders.append(Expect::New, ["two pencils"]).await?;
+//! let mut backup = Vec::new();
+//! sandbox.log.export("default").await?.write_to(&mut backup).await?;
+//!
+//! let elsewhere = sandbox.keys.beside(&MemoryStore::new());
+//! assert_eq!(elsewhere.restore(&backup[..], None).await?.records, 1);
+//! elsewhere.open().await?.tenant("default").await?.verify().await?;
+//! # Ok(()) }
+//! ```
 
-pub use shredlog_backup::{Contents, Export, NewFile, Restore};
+mod contents;
+mod export;
+mod file;
+mod frames;
+mod restore;
+
+pub use contents::Contents;
+pub use export::Export;
+pub use file::NewFile;
+pub use restore::Restore;
 
 use crate::builder::no_store;
 use crate::location::Location;
@@ -8,12 +37,6 @@ use crate::{Builder, Error, Shredlog, TenantName};
 use std::io::SeekFrom;
 use std::path::Path;
 use tokio::io::{AsyncRead, AsyncSeek, AsyncSeekExt};
-
-/// Like [`NewFile::create`], but never inside a key folder or a data folder.
-pub fn new_file(path: impl AsRef<Path>, may_replace: bool) -> Result<NewFile, Error> {
-    crate::folder::outside(path.as_ref(), "an export")?;
-    NewFile::create(path.as_ref(), may_replace)
-}
 
 impl Shredlog {
     /// Takes a snapshot of a tenant to export, beside writers.

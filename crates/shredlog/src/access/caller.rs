@@ -1,4 +1,4 @@
-use crate::{Grant, Grants};
+use super::{Grant, Grants};
 use shredlog_scopes::{Act, Actor, Error, Reason, Scopes};
 use shredlog_tenancy::TenantName;
 
@@ -70,7 +70,7 @@ impl Admission {
     }
 
     /// Records the visit in the ledger of `visited`, durably.
-    pub async fn record_visit(&self, visited: &Scopes) -> Result<(), Error> {
+    pub(super) async fn record_visit(&self, visited: &Scopes) -> Result<(), Error> {
         let Some((_, reason)) = &self.visit else { return Ok(()) };
         let why = Reason::new(self.caller.actor.clone(), reason)?;
         for _ in 0..Scopes::MAX_ATTEMPTS {

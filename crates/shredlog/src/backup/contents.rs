@@ -1,14 +1,3 @@
-#![doc = include_str!("../README.md")]
-
-mod export;
-mod file;
-mod frames;
-mod restore;
-
-pub use export::Export;
-pub use file::NewFile;
-pub use restore::Restore;
-
 use shredlog_scopes::intake::Identity;
 use shredlog_scopes::{Error, PublicKey};
 use shredlog_tenancy::{TenantName, Timestamp};
@@ -34,12 +23,16 @@ pub struct Contents {
 }
 
 impl Contents {
-    fn note_rows<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) {
+    pub(super) fn note_rows<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) {
         let tag = shredlog_scopes::rows::tag::BUNDLE;
         self.archived_objects += keys.filter(|key| key.first() == Some(&tag)).count() as u64;
     }
 
-    fn new(identity: &Identity, taken_at: Timestamp, records: u64) -> Result<Self, Error> {
+    pub(super) fn new(
+        identity: &Identity,
+        taken_at: Timestamp,
+        records: u64,
+    ) -> Result<Self, Error> {
         let (tenant, public_key) = (identity.name()?, identity.public_key()?);
         Ok(Self {
             tenant,

@@ -1,5 +1,5 @@
-use crate::Contents;
-use crate::frames::{Encoder, Frame, PAGE};
+use super::Contents;
+use super::frames::{Encoder, Frame, PAGE};
 use serde_bytes::Bytes as Slice;
 use shredlog_blob::{Backing, Loss};
 use shredlog_scopes::Error;
@@ -41,7 +41,7 @@ enum Stage {
 
 impl Export {
     /// Takes the snapshot, at the time `now`.
-    pub async fn begin(
+    pub(super) async fn begin(
         store: &dyn Store,
         objects: Arc<dyn Objects>,
         tenant: &TenantName,

@@ -1,4 +1,4 @@
-use crate::frames::MAGIC;
+use super::frames::MAGIC;
 use shredlog_scopes::Error;
 use shredlog_store::BackendError;
 use std::io::{self, ErrorKind, Read};
@@ -30,10 +30,11 @@ fn is_export(path: &Path) -> bool {
 }
 
 impl NewFile {
-    /// Starts a file beside `path`. What is at `path` is refused, unless it is an export or an empty
-    /// file, and `may_replace` is set.
+    /// Starts a file beside `path`, which must lie outside every key folder and data folder. What is
+    /// at `path` is refused, unless it is an export or an empty file, and `may_replace` is set.
     pub fn create(path: impl Into<PathBuf>, may_replace: bool) -> Result<Self, Error> {
         let path = path.into();
+        crate::folder::outside(&path, "an export")?;
         match path.symlink_metadata() {
             Ok(found) if !found.is_file() => {
                 return Err(Error::invalid(format!("{} is no plain file", path.display())));

@@ -1,5 +1,5 @@
-use crate::Contents;
-use crate::frames::{Decoder, Frame, damaged};
+use super::Contents;
+use super::frames::{Decoder, Frame, damaged};
 use serde_bytes::Bytes as Slice;
 use shredlog_scopes::Error;
 use shredlog_scopes::intake::{Identity, Intake};
@@ -34,7 +34,7 @@ impl<R: AsyncRead + Unpin> Restore<R> {
     }
 
     /// Fails if `store` has this tenant already, or is another deployment. It changes nothing.
-    pub async fn check_fits(&self, store: &dyn Store) -> Result<(), Error> {
+    pub(super) async fn check_fits(&self, store: &dyn Store) -> Result<(), Error> {
         self.identity.check_fits(store).await
     }
 
@@ -45,7 +45,7 @@ impl<R: AsyncRead + Unpin> Restore<R> {
 
     /// Stores it. The tenant opens only once all of it is durable, and until then this can be run
     /// again.
-    pub async fn run(
+    pub(super) async fn run(
         self,
         store: Arc<dyn Store>,
         objects: Arc<dyn Objects>,

@@ -1,44 +1,8 @@
-//! Tokens, grants and quotas, and the way from a credential to a [`Tenant`].
-//!
-//! ```
-//! use shredlog::access::{Grant, Placement, Secret};
-//!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let log = shredlog::testing::Sandbox::new().await.log;
-//! let tenants = Placement::new(log);
-//! let grants = [Grant::Read].into_iter().collect();
-//! let (_, secret) = tenants.create_token(&"default".parse()?, "reports", grants, None).await?;
-//! let text = secret.expose(); // for its holder
-//!
-//! let secret = Secret::parse(&text).ok_or("malformed")?;
-//! let caller = tenants.authenticate(&secret).await?.ok_or("unknown, expired or revoked")?;
-//! let tenant = tenants.enter(&caller.admit(Grant::Read, None, None)?).await?;
-//! assert_eq!(tenant.name().as_str(), "default");
-//! # Ok(()) }
-//! ```
+//! Which tenant is in which deployment, and the way from a credential to its [`Tenant`].
 
+use super::{Admission, Caller, Grants, Secret, Token, Tokens};
 use crate::{Error, Period, Shredlog, Tenant, TenantName};
 use std::collections::HashMap;
-
-pub use shredlog_access::{
-    Admission, Caller, Denied, Grant, Grants, Secret, Token, TokenId, TokenStatus, Tokens,
-    UnknownGrant, Usage,
-};
-pub use shredlog_scopes::quota::{OverQuota, Quota};
-
-/// Quotas.
-impl Tenant {
-    /// Replaces the tenant's quota. It binds the appends and blobs of every process, and never a
-    /// read, a hold or an erasure. Streams that are open already count.
-    pub async fn set_quota(&self, quota: Quota) -> Result<(), Error> {
-        shredlog_access::set_quota(&self.scopes, quota).await
-    }
-
-    /// The tenant's quota, and what is used of it.
-    pub async fn usage(&self) -> Result<Usage, Error> {
-        shredlog_access::usage(&self.scopes).await
-    }
-}
 
 /// One of the deployments behind a service.
 #[derive(Clone, Debug)]

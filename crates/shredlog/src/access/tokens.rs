@@ -1,7 +1,7 @@
 //! Tokens are rows of the store's own tenant, so that no export of a tenant carries them.
 
-use crate::lookup::Lookup;
-use crate::{Caller, Grants, Secret, TokenId};
+use super::lookup::Lookup;
+use super::{Caller, Grants, Secret, TokenId};
 use serde::{Deserialize, Serialize};
 use shredlog_scopes::{Actor, Deployment, Error, Reason, Scopes, rows};
 use shredlog_store::{Committer, Key, KeyRange, Resend, Txn, row};
@@ -71,14 +71,14 @@ pub struct Tokens {
 
 impl Tokens {
     /// Those of this deployment.
-    pub fn new(deployment: &Deployment) -> Self {
+    pub(super) fn new(deployment: &Deployment) -> Self {
         let committer = Committer::new(deployment.store().clone(), TenantName::system());
         let lookup = Lookup::new(committer.latest().clone());
         Self { committer, lookup, clock: deployment.settings().clock.clone() }
     }
 
     /// Makes a token of the tenant that `scopes` belongs to. Its secret cannot be had again.
-    pub async fn create(
+    pub(super) async fn create(
         &self,
         scopes: &Scopes,
         actor: &str,
@@ -138,7 +138,7 @@ impl Tokens {
 
     /// The caller that a secret stands for, or `None` if it is unknown, expired or revoked. It asks
     /// the store each time, and concurrent checks share a read.
-    pub async fn check(&self, secret: &Secret) -> Result<Option<Caller>, Error> {
+    pub(super) async fn check(&self, secret: &Secret) -> Result<Option<Caller>, Error> {
         let stored = self.lookup.get(TokenRow::key(secret.tenant(), secret.id())).await?;
         let row = stored.map(|stored| TokenRow::decode(&stored)).transpose()?;
         let token = row.filter(|row| row.hash == secret.hash()).map(|row| row.token);
