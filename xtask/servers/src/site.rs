@@ -62,9 +62,14 @@ impl Site {
 
     /// Starts an instance on a free port of loopback.
     pub fn serve(&self) -> Result<Instance> {
+        self.serve_with(&[])
+    }
+
+    /// Like [`serve`](Self::serve), with further flags.
+    pub fn serve_with(&self, flags: &[&str]) -> Result<Instance> {
         let log = File::options().create(true).append(true).open(self.path().join(LOG))?;
         let mut serve = self.command("serve --listen 127.0.0.1:0");
-        let process = serve.stdout(Stdio::piped()).stderr(log).spawn()?;
+        let process = serve.args(flags).stdout(Stdio::piped()).stderr(log).spawn()?;
         let (mut instance, mut line) = (Instance { process, url: String::new() }, String::new());
         BufReader::new(instance.process.stdout.as_mut().context("it is piped")?)
             .read_line(&mut line)?;

@@ -87,7 +87,7 @@ impl Service<'_> {
 pub(crate) async fn run(place: &Place, sheet: &Sheet, size: usize) -> Result<()> {
     let site = place.site()?;
     let token = site.run("token create survey --grant read,write,erase,audit,place-hold")?;
-    let instance = site.serve()?;
+    let instance = site.serve_with(if place.is_exclusive { &["--exclusive"] } else { &[] })?;
     let (address, token) = (instance.url.replace("http://", ""), format!("Bearer {token}"));
     let client = Arc::new(Client { address, token, idle: Mutex::default() });
     let it = Service { client: client.clone(), process: instance.id(), sheet };

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 pub(crate) enum Backend {
     /// A folder, as it is opened by default.
     Shared,
-    /// A folder that the library opens exclusively. The command never does.
+    /// A folder that the library and the service open exclusively. Other commands never do.
     Exclusive,
     /// Postgres on loopback.
     Postgres,
@@ -47,7 +47,7 @@ impl Backend {
 
 /// An empty place for data. The keys are always in a folder.
 pub(crate) struct Place {
-    is_exclusive: bool,
+    pub(crate) is_exclusive: bool,
     url: Option<String>,
     folder: TempDir,
 }

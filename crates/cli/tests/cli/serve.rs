@@ -15,8 +15,12 @@ pub(crate) struct Served {
 
 impl Served {
     pub(crate) fn start(shell: &Shell) -> Self {
-        let (mut child, mut line) =
-            (shell.spawn("shredlog serve --listen 127.0.0.1:0"), String::new());
+        Self::start_with(shell, "")
+    }
+
+    fn start_with(shell: &Shell, flags: &str) -> Self {
+        let mut child = shell.spawn(&format!("shredlog serve --listen 127.0.0.1:0 {flags}"));
+        let mut line = String::new();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         Self { child: Some(child), url: line.trim().replace("Listening on ", "") }
     }
@@ -74,6 +78,17 @@ fn srv_1_the_command_and_the_running_service_share_data_tokens_and_quotas() {
     let log = served.stop(&shell).exits(0).err;
     assert!(log.contains("scope=") && !log.contains("ada@") && !log.contains(token), "{log}");
     assert!(!shell.holds(".", token) && !shell.ok("token list --json").contains(token));
+}
+
+#[test]
+fn an_exclusive_service_keeps_commands_out_and_leaves_them_what_it_wrote() {
+    let shell = Shell::initialised();
+    let token = shell.ok("token create shop --grant write");
+    let served = Served::start_with(&shell, "--exclusive");
+    assert_eq!(served.append(&token), 200);
+    shell.run("read --all").fails(7, "exclusively");
+    served.stop(&shell).exits(0);
+    assert_eq!(shell.ok("read --all"), "two pencils\n");
 }
 
 #[test]

@@ -31,6 +31,9 @@ pub(crate) struct Serve {
     /// State that a proxy in front provides TLS, and that nothing else can reach the address
     #[arg(long, conflicts_with = "tls_cert")]
     behind_tls_proxy: bool,
+    /// Keep every other process out of the folders, which makes writes faster
+    #[arg(long)]
+    exclusive: bool,
     /// Print the OpenAPI document, and serve nothing
     #[arg(long)]
     openapi: bool,
@@ -49,6 +52,9 @@ impl Serve {
         let listener = Listener::bind(address, transport).await;
         let listener = listener.map_err(Failure::advising(ErrorKind::Invalid, advice))?;
         context.copy_wait = file.copy_wait;
+        if self.exclusive {
+            context.adapters = context.adapters.clone().exclusive(true);
+        }
         let tenants = open_all(context).await?;
         let mut stop_asked = signals()?;
 
