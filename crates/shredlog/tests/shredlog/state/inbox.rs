@@ -150,3 +150,18 @@ async fn sta_6_an_outage_makes_no_dead_letter() -> Tested {
     assert_eq!(claim(&sandbox.tenant, "order", "w").await, "m1");
     Ok(())
 }
+
+#[tokio::test]
+async fn sta_5_a_waiter_that_loses_its_message_takes_one_that_came_meanwhile() -> Tested {
+    let sandbox = Sandbox::new().await;
+    let other = sandbox.reopen().await.tenant;
+    other.inbox().receive("bank", 1, "order", "m1").commit().await?;
+    let mut pause = sandbox.data_faults.pause_next("commit");
+    let (slow, quick) = tokio::join!(claim(&sandbox.tenant, "order", "slow"), async move {
+        pause.reached().await;
+        other.inbox().receive("bank", 2, "order", "m2").commit().await.unwrap();
+        claim(&other, "order", "quick").await
+    });
+    assert_eq!([quick, slow], ["m1", "m2"]);
+    Ok(())
+}
