@@ -1,48 +1,68 @@
-use crate::file::DatabaseFile;
+use crate::file::{DatabaseFile, Writer};
+use crate::known::note_writes;
 use crate::{Access, Tables};
-use redb::{ReadableTable, WriteTransaction};
-use shredlog_store::{BackendError, Batch, Outcome};
+use redb::{ReadableTable, Table, WriteTransaction};
+use shredlog_store::{BackendError, Batch, Check, Outcome, OwnGuesses};
+use shredlog_tenancy::TenantName;
 use std::ops::Bound;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) fn commit(
     file: &DatabaseFile,
-    tenant: &str,
+    tenant: &TenantName,
     batch: &Batch,
 ) -> Result<Outcome, BackendError> {
-    let writer = file.writable()?;
-    let transaction = writer.database.begin_write().map_err(|error| file.fail(error))?;
-    let outcome =
-        apply(&transaction, &Tables::of(tenant), batch).map_err(|error| file.fail(error))?;
+    let Writer { database, log, known } = &*file.writable()?;
+    // Held to the end, so that commits are noted in their order. After a panic nothing is known.
+    let mut known = known.as_ref().and_then(|known| known.lock().ok());
+    let known = known.as_mut().map(|known| known.of(tenant));
+
+    let transaction = database.begin_write().map_err(|error| file.fail(error))?;
+    let outcome = apply(&transaction, &Tables::of(tenant.as_str()), batch, known);
+    let outcome = outcome.map_err(|error| file.fail(error))?;
     match outcome {
         Outcome::Applied { first_position } if !batch.is_read_only() => {
             file.read_len.store(0, Relaxed);
             let committed = match file.access() {
                 Access::Shared => transaction.commit().map_err(Into::into),
                 Access::Exclusive => {
-                    writer.log.commit(transaction, (tenant, batch, first_position))
+                    log.commit(transaction, (tenant.as_str(), batch, first_position))
                 }
             };
             committed.map_err(|error| BackendError::outcome_unknown(file.fail(error)))?;
+            known.into_iter().for_each(|known| note_writes(known, batch, first_position));
         }
         _ => transaction.abort().map_err(|error| file.fail(error))?,
     }
     Ok(outcome)
 }
 
+fn failed_checks(
+    rows: &Table<'_, &[u8], &[u8]>,
+    checks: &[Check],
+    known: Option<&OwnGuesses>,
+) -> Result<Vec<usize>, redb::Error> {
+    let mut failed = Vec::new();
+    for (index, Check { key, expected }) in checks.iter().enumerate() {
+        if known.and_then(|known| known.get(key)).as_ref() == Some(expected) {
+            continue;
+        }
+        match rows.get(&key[..])?.as_ref().map(|stored| stored.value()) == expected.as_deref() {
+            true => known.into_iter().for_each(|known| known.insert(key.clone(), expected.clone())),
+            false => failed.push(index),
+        }
+    }
+    Ok(failed)
+}
+
 pub(crate) fn apply(
     transaction: &WriteTransaction,
     tables: &Tables,
     batch: &Batch,
+    known: Option<&OwnGuesses>,
 ) -> Result<Outcome, redb::Error> {
     let mut rows = transaction.open_table(tables.rows())?;
-    let mut failed = Vec::new();
-    for (index, check) in batch.checks.iter().enumerate() {
-        let stored = rows.get(&check.key[..])?;
-        if stored.as_ref().map(|value| value.value()) != check.expected.as_deref() {
-            failed.push(index);
-        }
-    }
+    let failed = failed_checks(&rows, &batch.checks, known)?;
     if !failed.is_empty() {
         return Ok(Outcome::Refused { failed });
     }

@@ -1,6 +1,7 @@
 //! Opening the file, and opening it again: redb refuses all work after an I/O error until then.
 
 use crate::disk::Disk;
+use crate::known::KnownRows;
 use crate::redo::{self, RedoLog};
 use crate::{Access, Options};
 use redb::{
@@ -32,6 +33,8 @@ enum Handle {
 pub(crate) struct Writer {
     pub(crate) database: Database,
     pub(crate) log: RedoLog,
+    /// `None` if other processes may write too.
+    pub(crate) known: Option<Mutex<KnownRows>>,
 }
 
 pub(crate) struct DatabaseFile {
@@ -111,8 +114,10 @@ impl DatabaseFile {
     /// While redb holds a commit in memory, each miss of its cache first searches all its buffers for
     /// room. So once reading takes over, it is made to write them out.
     pub(crate) async fn note_read(self: &Arc<Self>, len: usize) {
-        let before = self.read_len.fetch_add(len, Relaxed);
-        if self.access == Access::Exclusive && (before..before + len).contains(&LONG_READ_LEN) {
+        if self.access == Access::Exclusive
+            && let before = self.read_len.fetch_add(len, Relaxed)
+            && (before..before + len).contains(&LONG_READ_LEN)
+        {
             // The read is done, and the log still has every commit.
             _ = self.off_thread(Self::restart_log).await;
         }
@@ -146,7 +151,8 @@ impl DatabaseFile {
         // Whoever made or copied the file may not have lived to sync its name.
         self.disk.sync_name(&self.path)?;
         log.settle(&database)?;
-        let writer = Arc::new(Writer { database, log });
+        let known = (self.access == Access::Exclusive).then(Mutex::default);
+        let writer = Arc::new(Writer { database, log, known });
         *lock(&self.handle) = Some(Handle::Writable(writer.clone()));
         Ok(writer)
     }
@@ -231,7 +237,7 @@ impl DatabaseFile {
         let _opening = lock(&self.opening);
         let handle = lock(&self.handle).take();
         let Some(Handle::Writable(writer)) = handle else { return Ok(()) };
-        let Some(Writer { database, log }) = Arc::into_inner(writer) else { return Ok(()) };
+        let Some(Writer { database, log, .. }) = Arc::into_inner(writer) else { return Ok(()) };
         if self.access == Access::Exclusive {
             log.settle(&database).map_err(|error| self.fail(error))?;
         }

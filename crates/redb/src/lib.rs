@@ -3,6 +3,7 @@
 mod commit;
 mod disk;
 mod file;
+mod known;
 mod options;
 #[cfg(test)]
 mod power;
@@ -63,7 +64,7 @@ impl Store for RedbStore {
 
     async fn commit(&self, tenant: &TenantName, batch: Batch) -> Result<Outcome, BackendError> {
         let tenant = tenant.clone();
-        self.0.off_thread(move |file| commit::commit(file, tenant.as_str(), &batch)).await
+        self.0.off_thread(move |file| commit::commit(file, &tenant, &batch)).await
     }
 
     async fn shrink(&self) -> Result<(), BackendError> {

@@ -117,7 +117,7 @@ impl RedoLog {
         })?;
         let mut rest = log.get(offset as usize..).unwrap_or_default();
         while let Some((frame, len)) = Frame::decode(epoch, rest) {
-            apply(&transaction, &Tables::of(frame.tenant), &frame.into_batch())?;
+            apply(&transaction, &Tables::of(frame.tenant), &frame.into_batch(), None)?;
             rest = rest.get(len..).unwrap_or_default();
         }
         // Only the last frame can be torn, since each is synced before the next is written.

@@ -2,7 +2,8 @@
 
 use shredlog_redb::{Access, RedbStore};
 use shredlog_store::{
-    BackendError, BackendErrorKind, Batch, Bytes, Change, Direction, Key, Limit, Store, Write,
+    BackendError, BackendErrorKind, Batch, Bytes, Change, Check, Direction, Key, Limit, Outcome,
+    Store, Write,
 };
 use shredlog_tenancy::TenantName;
 use tempfile::TempDir;
@@ -140,4 +141,36 @@ async fn jrn_1_a_long_read_moves_the_log_into_redb_and_later_commits_are_logged_
 
     push(&store, 4, 10).await;
     assert_eq!(commits(&crash(&folder), Access::Shared).await, Ok(4));
+}
+
+#[tokio::test]
+async fn jrn_2_a_row_that_an_exclusive_store_remembers_is_checked_as_it_is_now() {
+    let folder = TempDir::new().unwrap();
+    let store = open(&folder, Access::Exclusive).await.unwrap();
+    let other = TenantName::new("other").unwrap();
+    let holds = async |tenant: &TenantName, expected: &Option<Bytes>| {
+        let checks = vec![Check { key: "row".into(), expected: expected.clone() }];
+        let outcome = store.commit(tenant, Batch { checks, ..Batch::default() }).await;
+        matches!(outcome.unwrap(), Outcome::Applied { .. })
+    };
+    let mut before = None;
+    // The third is too long to be remembered.
+    for change in [
+        Change::Put("a".into()),
+        Change::PutStamped("a".into()),
+        Change::Put(vec![7; 4 << 20].into()),
+        Change::Delete,
+    ] {
+        assert!(holds(&tenant(), &before).await);
+        let (now, writes) = (change.value_at(1), vec![Write { key: "row".into(), change }]);
+        let checks = vec![Check { key: "absent".into(), expected: Some("x".into()) }];
+        let refused = Batch { checks, writes: writes.clone(), ..Batch::default() };
+        store.commit(&tenant(), refused).await.unwrap();
+        assert!(!holds(&tenant(), &now).await);
+
+        store.commit(&tenant(), Batch { writes, ..Batch::default() }).await.unwrap();
+        assert!(!holds(&tenant(), &before).await && holds(&tenant(), &now).await);
+        assert_eq!(holds(&other, &now).await, now.is_none());
+        before = now;
+    }
 }

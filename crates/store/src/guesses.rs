@@ -36,8 +36,9 @@ impl Guesses {
         Self(Arc::new(Shared { rows, committers: 0.into() }))
     }
 
-    pub(crate) fn share(&self) -> OwnGuesses {
-        OwnGuesses { committer: self.0.committers.fetch_add(1, Relaxed), shared: self.0.clone() }
+    /// A part that nobody else sees.
+    pub fn share(&self) -> OwnGuesses {
+        OwnGuesses { committer: self.0.committers.fetch_add(1, Relaxed), shared: self.clone() }
     }
 }
 
@@ -54,9 +55,10 @@ impl fmt::Debug for Guesses {
     }
 }
 
-/// One committer's, which no other sees.
-pub(crate) struct OwnGuesses {
-    shared: Arc<Shared>,
+/// One user's part of [`Guesses`]. A row that is remembered as absent has the value `None`.
+#[derive(Debug)]
+pub struct OwnGuesses {
+    shared: Guesses,
     committer: u64,
 }
 
@@ -71,18 +73,20 @@ impl Equivalent<(u64, Key)> for Lookup<'_> {
 
 impl OwnGuesses {
     pub(crate) fn has(&self, key: &Key) -> bool {
-        self.shared.rows.contains_key(&Lookup(self.committer, key))
+        self.shared.0.rows.contains_key(&Lookup(self.committer, key))
     }
 
-    pub(crate) fn get(&self, key: &Key) -> Option<Option<Bytes>> {
-        self.shared.rows.get(&Lookup(self.committer, key))
+    /// The row, if it is still remembered.
+    pub fn get(&self, key: &Key) -> Option<Option<Bytes>> {
+        self.shared.0.rows.get(&Lookup(self.committer, key))
     }
 
-    pub(crate) fn insert(&self, key: Key, value: Option<Bytes>) {
-        self.shared.rows.insert((self.committer, key), value);
+    /// Remembers the row, or at least forgets its earlier value.
+    pub fn insert(&self, key: Key, value: Option<Bytes>) {
+        self.shared.0.rows.insert((self.committer, key), value);
     }
 
     pub(crate) fn remove(&self, key: &Key) {
-        self.shared.rows.remove(&Lookup(self.committer, key));
+        self.shared.0.rows.remove(&Lookup(self.committer, key));
     }
 }

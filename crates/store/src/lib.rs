@@ -15,7 +15,7 @@ pub use batch::{Batch, Change, Check, Outcome, Write};
 pub use bytes::Bytes;
 pub use committer::{Committed, Committer, Refusal, Resend};
 pub use error::{BackendError, BackendErrorKind};
-pub use guesses::Guesses;
+pub use guesses::{Guesses, OwnGuesses};
 pub use objects::{ObjectId, ObjectName, Objects, StoreObjects};
 pub use queue::{Queue, Worker};
 pub use store::{

@@ -166,7 +166,10 @@ impl Txn {
         self.rewrites.dedup_by_key(|entry| entry.position);
         let mut batch = Batch { feed: self.feed, rewrites: self.rewrites, ..Batch::default() };
         batch.checks.reserve(self.cells.len());
-        for (key, Cell { checked, change }) in self.cells {
+        // In key order, a store meets each page of its tree once.
+        let mut cells = Vec::from_iter(self.cells);
+        cells.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        for (key, Cell { checked, change }) in cells {
             batch.checks.extend(checked.map(|expected| Check { key: key.clone(), expected }));
             batch.writes.extend(change.map(|change| Write { key, change }));
         }
