@@ -97,8 +97,10 @@ impl<'a> Envelope<'a> {
         let [_version, len @ ..] = *bytes.first_chunk::<PREFIX_LEN>()?;
         let len = usize::try_from(u32::from_be_bytes(len)).ok()?;
         let (header, sealed) = bytes.split_at_checked(PREFIX_LEN.checked_add(len)?)?;
-        let ((scope, revision, wrapped), rest) =
-            postcard::take_from_bytes(&header[PREFIX_LEN..]).ok()?;
+        // postcard would take the pseudonym a byte at a time.
+        let (scope, block) = header[PREFIX_LEN..].split_first_chunk()?;
+        let ((revision, wrapped), rest) = postcard::take_from_bytes(block).ok()?;
+        let scope = ScopeId::from_bytes(*scope);
         let whole = rest.is_empty() && sealed.len() >= NONCE_LEN + TAG_LEN;
         whole.then_some(Self { scope, revision, wrapped, header, sealed })
     }

@@ -85,7 +85,7 @@ impl fmt::Display for Mark {
 
 /// Which values of a JSON payload belong to other scopes. It is cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Marks(Arc<Vec<Mark>>);
+pub struct Marks(Arc<[Mark]>);
 
 impl Marks {
     /// Marks nothing.
@@ -105,9 +105,8 @@ impl Marks {
     }
 
     /// Adds a mark.
-    pub fn with(mut self, mark: Mark) -> Self {
-        Arc::make_mut(&mut self.0).push(mark);
-        self
+    pub fn with(self, mark: Mark) -> Self {
+        Self(self.0.iter().cloned().chain([mark]).collect())
     }
 
     /// The marks, in the order that they were added.
@@ -138,7 +137,7 @@ impl Marks {
 
 impl FromIterator<Mark> for Marks {
     fn from_iter<I: IntoIterator<Item = Mark>>(marks: I) -> Self {
-        Self(Arc::new(marks.into_iter().collect()))
+        Self(marks.into_iter().collect())
     }
 }
 

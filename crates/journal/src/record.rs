@@ -120,6 +120,14 @@ impl Record {
         if self.is_absent() { &[] } else { self.tail() }
     }
 
+    /// A handle to `part` of its [body](Self::body), which keeps the page that it was read with in memory.
+    ///
+    /// # Panics
+    /// If `part` lies elsewhere.
+    pub fn share(&self, part: &[u8]) -> Bytes {
+        self.bytes.slice_ref(part)
+    }
+
     /// If the body was taken out, the note that was left in its place. No hash covers the note.
     pub fn absence(&self) -> Option<&[u8]> {
         self.is_absent().then(|| &self.tail()[size_of::<Hash>()..])

@@ -6,7 +6,7 @@ use crate::catalog::is_owned_by;
 use crate::{Payload, Record};
 use shredlog_envelope::{Envelope, EnvelopeError, Mac, NamingKey, Place, random_bytes};
 use shredlog_fence::Erased;
-use shredlog_fields::{Cut, Opened, Spliced, Tombstone, splice, splice_withheld};
+use shredlog_fields::{Cut, Opened, Tombstone, splice, splice_withheld};
 use shredlog_journal::{BodyKind, Problem, Record as Stored, StreamId};
 use shredlog_scopes::{Error, Opener, Pass, Permit, Scopes};
 use shredlog_tenancy::{Revision, ScopeId, Timestamp};
@@ -115,7 +115,7 @@ pub(crate) fn life_of_payload(record: &Stored) -> Result<Option<Life>, Error> {
 /// What a stored record holds.
 pub(crate) enum Body {
     /// A payload, with the first of its fields that is erased.
-    Live(Payload, Option<Erased>),
+    Live(Payload, Option<Box<Erased>>),
     Erased(Erased),
     Dropped(Timestamp),
     Closing,
@@ -213,7 +213,6 @@ async fn open_whole(
 /// `None` while a key is yet to be loaded.
 fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Option<Read>, Error> {
     let (stored, mut parties) = (item.stored, Vec::new());
-    let whole = |bytes| Some(Body::Live(Payload(Spliced { bytes, erased: Vec::new() }), None));
     let (life, body) = match stored.kind() {
         kind @ (BodyKind::SEALED | BodyKind::SEALED_WITH_FIELDS) => {
             let envelope = Envelope::parse(stored.body())?;
@@ -224,7 +223,9 @@ fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Opti
                 Some(layout) => open_fields(pass, item, (envelope.scope(), layout), &mut parties)?,
                 None => match pass.open(record_place(stored.header()), &envelope) {
                     None => None,
-                    Some(Ok(payload)) if kind == BodyKind::SEALED => whole(payload),
+                    Some(Ok(payload)) if kind == BodyKind::SEALED => {
+                        Some(Body::Live(Payload::whole(payload), None))
+                    }
                     Some(Ok(layout)) => {
                         let body =
                             open_fields(pass, item, (envelope.scope(), &layout), &mut parties)?;
@@ -245,7 +246,7 @@ fn open(naming: &NamingKey, pass: &mut Pass<'_>, item: &Item<'_>) -> Result<Opti
         | BodyKind::FORK) => {
             let (life, payload) = read_clear(naming, stored)?;
             let body = match kind {
-                BodyKind::CLEAR => whole(payload.to_vec()),
+                BodyKind::CLEAR => Some(Body::Live(Payload::whole(stored.share(payload)), None)),
                 BodyKind::CLOSING => Some(Body::Closing),
                 BodyKind::FORK => Some(Body::Forking(StreamId::new(payload)?)),
                 _ => open_fields(pass, item, (life.0, payload), &mut parties)?,
@@ -276,7 +277,7 @@ fn open_fields(
             Some(Ok(plaintext)) => Ok(Opened::Plain(plaintext)),
             Some(Err(Error::Erased(erased))) => {
                 let placeholder = tombstone(&erased);
-                first_erased.get_or_insert(erased);
+                first_erased.get_or_insert_with(|| erased.into());
                 Ok(Opened::Erased(placeholder))
             }
             Some(Err(error)) => Err(error),
@@ -289,7 +290,7 @@ fn open_fields(
     })?;
     parties.sort_unstable();
     parties.dedup();
-    Ok((!is_waiting).then_some(Body::Live(Payload(spliced), first_erased)))
+    Ok((!is_waiting).then_some(Body::Live(Payload::spliced(spliced), first_erased)))
 }
 
 /// Converts a page's records up to the first that fails, and takes them from `pending`. A failure

@@ -46,7 +46,10 @@ pub(crate) struct Location {
 impl Location {
     fn new(scopes: &Scopes, owner: ScopeId, name: &Name) -> Self {
         let mac = scopes.naming().mac("stream").with(owner.as_bytes()).with(name.as_str());
-        let id = [owner_prefix(&owner), &mac.finish::<12>()].concat();
+        let mut id = [0; OWNER_PREFIX_LEN + 12];
+        let (prefix, rest) = id.split_at_mut(OWNER_PREFIX_LEN);
+        prefix.copy_from_slice(owner_prefix(&owner));
+        rest.copy_from_slice(&mac.finish::<12>());
         Self::of(StreamId::new(id).expect("20 bytes"))
     }
 

@@ -48,7 +48,7 @@ pub(crate) fn strict<T: Content>(record: Record<Body>) -> Result<Option<Record<T
         Body::Closing | Body::Forking(_) => return Ok(None),
         Body::Dropped(at) => return Err(Error::Dropped { at }),
         Body::Erased(erased) => return Err(erased.into()),
-        Body::Live(_, Some(erased)) if !T::SHOWS_ERASED_FIELDS => return Err(erased.into()),
+        Body::Live(_, Some(erased)) if !T::SHOWS_ERASED_FIELDS => return Err((*erased).into()),
         Body::Live(payload, _) => T::from_payload(payload, &record.type_name, record.type_version)?,
     };
     Ok(Some(record.map(|()| data)))

@@ -3,6 +3,7 @@
 use shredlog_fields::{ErasedField, Event, Field, Spliced};
 use shredlog_journal::{Draft, Sensitivity, StreamId};
 use shredlog_scopes::Error;
+use shredlog_store::Bytes;
 use shredlog_tenancy::{ScopeId, Timestamp};
 use std::fmt;
 use std::ops::Deref;
@@ -70,23 +71,46 @@ impl<T> fmt::Debug for Record<T> {
 }
 
 /// The bytes that were appended. In a tolerant read, erased fields are placeholders.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Payload(pub(crate) Spliced);
+///
+/// That of a clear record shares the memory of its page, of about 1 MiB. To keep a few of many, take
+/// [their bytes](Self::into_bytes).
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Payload {
+    bytes: Bytes,
+    erased: Box<[ErasedField]>,
+}
 
 impl Payload {
+    pub(crate) fn whole(bytes: impl Into<Bytes>) -> Self {
+        Self { bytes: bytes.into(), erased: Box::default() }
+    }
+
+    pub(crate) fn spliced(Spliced { bytes, erased }: Spliced) -> Self {
+        Self { bytes: bytes.into(), erased: erased.into() }
+    }
+
     /// The bytes.
     pub fn into_bytes(self) -> Vec<u8> {
-        self.0.bytes
+        let mut bytes = Vec::from(self.bytes);
+        // The last payload of a page gets all of its memory.
+        bytes.shrink_to_fit();
+        bytes
     }
 
     /// Where the placeholders are. Only this tells them from data that looks the same.
     pub fn erased_fields(&self) -> &[ErasedField] {
-        &self.0.erased
+        &self.erased
     }
 
     /// Reads it as an event, whatever its record's type.
     pub fn decode<E: Event>(&self) -> Result<E, Error> {
-        Ok(shredlog_fields::decode(&self.0.bytes, &self.0.erased)?)
+        Ok(shredlog_fields::decode(&self.bytes, &self.erased)?)
+    }
+}
+
+impl fmt::Debug for Payload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Payload").field("erased", &self.erased).finish_non_exhaustive()
     }
 }
 
@@ -94,7 +118,7 @@ impl Deref for Payload {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0.bytes
+        &self.bytes
     }
 }
 
