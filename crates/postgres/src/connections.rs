@@ -1,7 +1,7 @@
 //! Calls over pooled connections: their time limits, and what may be sent a second time.
 
 use crate::OpenError;
-use crate::error::Failure;
+use crate::error::{Failure, STANDBY};
 use crate::url::Settings;
 use deadpool_postgres::{
     ClientWrapper, Hook, HookError, Manager, Object, Pool, PoolConfig, PoolError, QueueMode,
@@ -11,7 +11,7 @@ use shredlog_store::BackendError;
 use std::time::Duration;
 use tokio::task::yield_now;
 use tokio::time::timeout;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, NoTls, Row};
 
@@ -50,10 +50,14 @@ impl Connections {
         if driver.get_application_name().is_none() {
             driver.application_name("shredlog");
         }
+        let hosts = driver.get_hosts().len().max(driver.get_hostaddrs().len());
+        if hosts > 1 {
+            driver.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
         // The driver's limit is for each address, and ends before the handshake.
         let connect = driver.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
         driver.connect_timeout(connect);
-        let create = connect.saturating_mul(driver.get_hosts().len().max(1) as u32);
+        let create = connect.saturating_mul(hosts.max(1) as u32);
 
         let manager = match driver.get_ssl_mode() {
             SslMode::Disable => Manager::new(driver, NoTls),
@@ -65,7 +69,8 @@ impl Connections {
             queue_mode: QueueMode::Lifo,
         };
         let pool = Pool::builder(manager).config(config).runtime(Runtime::Tokio1);
-        let pool = pool.pre_recycle(try_if_idle()).build().map_err(OpenError::bad_url)?;
+        let pool = pool.post_create(refuse_standby()).pre_recycle(try_if_idle());
+        let pool = pool.build().map_err(OpenError::bad_url)?;
         Ok(Self { is_own_pool: true, prepares: settings.prepares, ..Self::from_pool(pool) })
     }
 
@@ -148,7 +153,12 @@ impl Connections {
     async fn lease(&self) -> Result<Lease, BackendError> {
         match timeout(self.call_timeout, self.pool.get()).await {
             Ok(Ok(object)) => Ok(Lease { object: Some(object), is_clean: false }),
-            Ok(Err(PoolError::Backend(error))) => Err(Failure::Driver(error).into()),
+            Ok(Err(
+                PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)),
+            )) => Err(Failure::Driver(error).into()),
+            Ok(Err(PoolError::PostCreateHook(HookError::Message(cause)))) => {
+                Err(BackendError::refused(cause))
+            }
             Ok(Err(PoolError::Timeout(TimeoutType::Create))) => Err(BackendError::unavailable(
                 "Postgres did not accept a connection in time; check the host and the port",
             )),
@@ -159,6 +169,17 @@ impl Connections {
             ))),
         }
     }
+}
+
+/// After a failover, the address that led to the primary can lead to a standby.
+fn refuse_standby() -> Hook {
+    Hook::async_fn(|client, _| {
+        Box::pin(async move {
+            let standby = client.query_typed("SELECT WHERE pg_is_in_recovery()", &[]).await;
+            let is_primary = standby.map_err(HookError::Backend)?.is_empty();
+            is_primary.then_some(()).ok_or(HookError::message(STANDBY))
+        })
+    })
 }
 
 fn try_if_idle() -> Hook {

@@ -4,6 +4,9 @@ use std::time::Duration;
 use std::{fmt, io};
 use tokio_postgres::error::{DbError, Severity, SqlState};
 
+pub(crate) const STANDBY: &str = "this Postgres server is a standby, which may not know of the \
+                                  latest erasure; connect to the primary";
+
 /// Why a store was not opened. No message holds a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

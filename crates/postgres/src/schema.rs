@@ -2,6 +2,7 @@
 
 use crate::OpenError;
 use crate::connections::Connections;
+use crate::error::STANDBY;
 use crate::reply::{column, only};
 use postgres_protocol::escape::{escape_identifier, escape_literal};
 use shredlog_store::BackendError;
@@ -41,10 +42,7 @@ impl Found {
     fn in_survey(rows: Vec<Row>) -> Result<Self, BackendError> {
         let row = only(rows)?;
         if column(&row, 0)? {
-            return Err(BackendError::refused(
-                "this Postgres server is a standby, which may not know of the latest erasure; \
-                 connect to the primary",
-            ));
+            return Err(BackendError::refused(STANDBY));
         }
         Ok(match (column(&row, 1)?, column(&row, 2)?, column(&row, 3)?) {
             (_, _, true) => Self::Store,

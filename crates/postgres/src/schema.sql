@@ -171,6 +171,8 @@ CREATE PROCEDURE {schema}.commit_batch(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     durability text := current_setting('synchronous_commit');
+    time_limit interval := current_setting('statement_timeout');
+    began timestamptz := now();
     applied record;
 BEGIN
     -- A stricter level would check against a snapshot from before the lock was granted.
@@ -189,4 +191,8 @@ BEGIN
     first_position := applied.first_position;
     -- The lock is released here, even if the client is never heard from again.
     COMMIT;
+    -- In a procedure the limit also ends the wait for a synchronous standby, with only a warning.
+    IF time_limit > '0' AND clock_timestamp() - began >= time_limit THEN
+        RAISE query_canceled USING MESSAGE = 'statement_timeout passed while committing';
+    END IF;
 END $$;

@@ -110,5 +110,5 @@ fn serve(program: &Path, folder: &Folder, settings: &[String], port: u16) -> Res
     let mut server = folder.command(program);
     server.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string(), "-k"]);
     server.arg(folder.path()).arg("--max_connections=300").args(settings);
-    Process::start(&mut server, folder, "is ready to accept connections", "QUIT")
+    Process::start(&mut server, folder, "is ready to accept", "QUIT")
 }

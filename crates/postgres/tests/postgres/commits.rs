@@ -2,6 +2,7 @@ use crate::proxy::Proxy;
 use crate::{absent, append, at, feed_len, put, race_for_absent_keys, shop};
 use anyhow::Result;
 use shredlog_postgres::PostgresStore;
+use shredlog_store::BackendErrorKind::OutcomeUnknown;
 use shredlog_store::{Batch, Change, Direction, KeyRange, Limit, Outcome, Store, Write};
 use shredlog_test_servers::{PgBouncer, Postgres};
 
@@ -62,6 +63,20 @@ async fn a_commit_waits_for_replicas_as_the_owner_chose() -> Result<()> {
     }
     let modes = server.sql("SELECT mode FROM shredlog.feed ORDER BY position")?;
     assert_eq!(modes, "on\nlocal\nremote_apply");
+    Ok(())
+}
+
+#[tokio::test]
+async fn jrn_1_a_commit_that_its_synchronous_standby_lacks_is_not_acknowledged() -> Result<()> {
+    let mut server = Postgres::start()?;
+    PostgresStore::open_or_create(&server.url()).await?;
+    server.sql("ALTER SYSTEM SET synchronous_standby_names = 'absent'")?;
+    server.restart()?;
+    // The server demands the standby only once its checkpointer has started.
+    server.sql("CHECKPOINT")?;
+    let url = format!("{}?options=-c%20statement_timeout%3D2s", server.url());
+    let outcome = append(&PostgresStore::open(&url).await?).await;
+    assert_eq!(outcome.map_err(|error| error.kind()), Err(OutcomeUnknown));
     Ok(())
 }
 

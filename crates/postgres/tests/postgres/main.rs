@@ -5,6 +5,7 @@ mod opening;
 mod outages;
 mod passwords;
 mod proxy;
+mod standby;
 mod storage;
 mod tls;
 
