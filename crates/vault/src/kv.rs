@@ -102,7 +102,9 @@ impl Kv<'_> {
         if reply.is_absent() {
             return Err(refuse("the Vault mount is not KV version 2: name one that is with `kv`"));
         }
-        if reply.data::<Settings>().map_err(Failure::General)?.delete_version_after != "0s" {
+        let lifetime = reply.data::<Settings>().map_err(Failure::General)?.delete_version_after;
+        // A negative one forbids expiry, also where an entry's own settings ask for it.
+        if lifetime != "0s" && !lifetime.starts_with('-') {
             return Err(refuse("the KV mount lets entries expire: unset its delete_version_after"));
         }
         self.checked.store(true, Relaxed);

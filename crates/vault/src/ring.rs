@@ -13,8 +13,8 @@ use shredlog_tenancy::TenantId;
 use zeroize::Zeroizing;
 
 const NO_KEY: &str = "encryption key not found";
-/// How often a deletion is tried while racing writers keep making the key again.
-const DELETE_ROUNDS: usize = 8;
+/// How often a deletion is tried while racing writers and erasers keep making the key again.
+const DELETE_ROUNDS: usize = 32;
 
 /// A key ring in Vault's transit engine, with one transit key for each name.
 ///
@@ -29,6 +29,16 @@ impl VaultRing {
 
     fn path(&self, endpoint: &str, name: &KeyName) -> String {
         format!("{}/{endpoint}/{}", self.0.transit_mount(), hex::encode(name.to_bytes()))
+    }
+
+    /// Makes the key if there is none. It answers `false` while a deletion is under way.
+    async fn create(&self, name: &KeyName) -> Result<bool, Failure> {
+        let create = Call::post(self.path("keys", name), &json!({}), Effect::Harmless);
+        let reply = self.0.send(create).await?;
+        if reply.says(500, "returned policy was nil") {
+            return Ok(false);
+        }
+        Ok(reply.data::<KeySettings>().map(|_| true)?)
     }
 
     async fn encrypt(
@@ -55,13 +65,7 @@ impl VaultRing {
 
         // Encrypting makes the key, unless the mount has `disable_upsert` or a deletion is under way.
         let mut reply = self.0.send(encrypt.clone()).await?;
-        if reply.says(400, NO_KEY) {
-            let create = Call::post(self.path("keys", name), &json!({}), Effect::Harmless);
-            let created = self.0.send(create).await?;
-            if created.says(500, "returned policy was nil") {
-                return Ok(Err(KeyFailure::Missing));
-            }
-            created.data::<KeySettings>()?;
+        if reply.says(400, NO_KEY) && self.create(name).await? {
             reply = self.0.send(encrypt).await?;
         }
         if reply.says(400, NO_KEY) {
@@ -106,6 +110,7 @@ impl VaultRing {
         let key = self.path("keys", name);
         let allowed = json!({ "deletion_allowed": true });
         let allow = Call::post(format!("{key}/config"), &allowed, Effect::Harmless);
+        let mut is_remade = false;
         for _ in 0..DELETE_ROUNDS {
             // Only transit gives these answers, so the bare 204 below is transit's too.
             let reply = self.0.send(allow.clone()).await?;
@@ -116,8 +121,15 @@ impl VaultRing {
             // A key looks absent as soon as another's deletion begins, and that can still fail.
             // Deleting waits for it, so it is the one answer to trust.
             let reply = self.0.send(Call::delete(key.clone())).await?;
-            if reply.status() == 204 || reply.says(400, "could not delete key; not found") {
+            let is_absent = reply.says(400, "could not delete key; not found");
+            if reply.status() == 204 || (is_absent && is_remade) {
                 return Ok(Finality::Final);
+            }
+            // Vault deletes a key, and then its archive, which holds the key's bytes too. If it
+            // stopped between the two, only deleting another key of that name reaches the archive.
+            if is_absent {
+                is_remade = self.create(name).await?;
+                continue;
             }
             // Vault reports a failure of its storage as a bad request too.
             if reply.says(400, "error deleting key") {

@@ -95,6 +95,13 @@ async fn a_mount_whose_entries_expire_is_refused() {
 }
 
 #[tokio::test]
+async fn a_mount_that_forbids_expiry_is_used() {
+    let site = Site::new().await;
+    site.post(&format!("{}/config", site.kv), json!({ "delete_version_after": "-1s" })).await;
+    assert_eq!(swap(&site.client(), scope(1, 1), None, "kept").await, Ok(true));
+}
+
+#[tokio::test]
 async fn marks_are_kept_on_a_mount_that_demands_check_and_set() {
     let site = Site::new().await;
     site.post(&format!("{}/config", site.kv), json!({ "cas_required": true })).await;

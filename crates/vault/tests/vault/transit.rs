@@ -4,7 +4,7 @@ use crate::proxy::{Act, Proxy};
 use crate::support::*;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 use shredlog_keyring::BackendErrorKind::{OutcomeUnknown, Refused, Unavailable};
 use shredlog_keyring::KeyFailure::{Mismatch, Missing, Retired};
 use shredlog_keyring::{Finality, KeyRing, SecretKey, WrappedKey};
@@ -203,6 +203,25 @@ async fn key_8_only_the_deletion_itself_says_that_a_key_is_gone() {
     proxy.on("DELETE", 1, Act::Answer(404, json!({ "errors": [] }).to_string()));
     assert_eq!(destroy(&vault, name(1)).await.unwrap_err().kind(), Refused);
     assert!(site.has_key(name(1)).await);
+}
+
+/// Vault's storage is put as a failure between the two steps of a deletion leaves it.
+#[tokio::test]
+async fn key_2_destroying_again_removes_the_archive_that_a_broken_deletion_left() {
+    let site = Site::new().await;
+    let vault = site.client();
+    wrap_new(&vault, name(1)).await;
+    let mount = text(&site.get(&format!("sys/mounts/{}", site.transit)).await["data"]["uuid"]);
+    let archive = format!("sys/raw/logical/{mount}/archive/{}", hex_of(name(1)));
+    let stored = site.get(&archive).await["data"]["value"].take();
+    let keys: Value = serde_json::from_str(&text(&stored)).unwrap();
+    assert_eq!(BASE64_STANDARD.decode(text(&keys["keys"][1]["key"])).unwrap().len(), 32);
+    destroy(&vault, name(1)).await.unwrap();
+    site.post(&archive, json!({ "value": stored })).await;
+
+    assert_eq!(destroy(&vault, name(1)).await, Ok(Finality::Final));
+    assert_eq!(site.call("GET", &archive, json!({})).await.0, 404);
+    assert!(!site.has_key(name(1)).await);
 }
 
 /// Why the ring uses neither `datakey` nor `rewrap`.
