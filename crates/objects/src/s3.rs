@@ -132,7 +132,14 @@ impl Objects for S3Objects {
     }
 
     async fn delete(&self, object: ObjectName) -> Result<(), BackendError> {
-        self.delete_under(self.folder(object)).await
+        self.delete_under(self.folder(object)).await?;
+        // A listing that lags reads as an empty one, and so does a gateway's page of any kind.
+        match self.read(object, 0).await? {
+            None => Ok(()),
+            Some(_) => Err(BackendError::outcome_unknown(
+                "S3 still serves an object after its deletion; check the endpoint, and try again",
+            )),
+        }
     }
 
     async fn clear(&self, tenant: TenantId) -> Result<(), BackendError> {
