@@ -31,7 +31,7 @@ pub(crate) struct Header {
 
 fn decode(copy: &[u8; COPY_LEN]) -> Option<(u64, &[u8])> {
     let (checked, checksum) = copy.split_at(CHECKSUM_START);
-    if *copy != [0; COPY_LEN] && crc32fast::hash(checked).to_be_bytes() != checksum {
+    if crc32fast::hash(checked).to_be_bytes() != checksum {
         return None;
     }
     let (turn, rest) = checked.split_first_chunk()?;

@@ -21,7 +21,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use table::Table;
+use table::{Found, Table};
 
 /// [`Slots`] in one file. Clones share the open file.
 #[derive(Clone, Debug)]
@@ -69,8 +69,8 @@ impl Slots for KeyFile {
     async fn read(&self, names: &[KeyName]) -> Result<Vec<Option<Slot>>, BackendError> {
         let names: Vec<SlotName> = names.iter().map(KeyName::to_bytes).collect();
         self.with_file(move |file| {
-            let locked = file.lock_to_read()?;
-            names.iter().map(|name| Ok(locked.table.find(name)?.key_slot())).collect()
+            let found = file.lock_to_read()?.table.find_all(&names)?;
+            Ok(found.iter().map(Found::key_slot).collect())
         })
         .await
     }

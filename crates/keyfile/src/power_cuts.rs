@@ -5,13 +5,13 @@
 
 use crate::KeyFile;
 use crate::disk::Change;
-use shredlog_keyring::{Finality, KeyName, KeyRing, Roots, SecretKey, WrappedKey};
+use shredlog_keyring::{Finality, KeyName, KeyRing, Roots, SecretKey, Slots, WrappedKey};
 use shredlog_rings::{SlotRing, StoreRegister};
 use shredlog_tenancy::{Revision, ScopeId, TenantId, Timestamp};
 use shredlog_testkit::{MemoryRoots, MemoryStore};
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Cursor;
+use std::io::{Cursor, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -32,6 +32,8 @@ struct Log {
     /// Each inode's and each draft's file, by the number of the event that made it. The first is 0.
     inodes: HashMap<u64, usize>,
     drafts: HashMap<PathBuf, usize>,
+    /// For each sync, how many went through its handle before it.
+    earlier_syncs: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -54,7 +56,11 @@ impl History {
             }
             Change::Write(file, at, bytes) => Event::Write(id(file), at as usize, bytes.into()),
             Change::SetLen(file, len) => Event::SetLen(id(file), len as usize),
-            Change::Sync(file) => Event::Sync(id(file)),
+            Change::Sync(mut file) => {
+                // The key file never uses a handle's position, so that can count them.
+                log.earlier_syncs.push(file.seek(SeekFrom::Current(1)).unwrap() - 1);
+                Event::Sync(id(file))
+            }
             Change::Rename(from) => Event::Named(log.drafts[from]),
             Change::SyncFolder => Event::SyncFolder,
         };
@@ -201,4 +207,15 @@ async fn key_6_and_key_9_a_power_cut_at_any_write_loses_no_key_and_revives_none(
             check(&cut_path, promised, roots.copy(), attempt == 0).await;
         }
     }
+}
+
+/// Syncs that can run at once must not share a handle, or only one would learn of a failed write.
+#[tokio::test]
+async fn key_6_each_write_is_synced_through_a_handle_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = KeyFile::open_or_create(folder.path().join("keys")).await.unwrap();
+    for number in 0..2 {
+        file.destroy(&[name(number)]).await.unwrap();
+    }
+    assert!(file.file.disk.history.0.lock().unwrap().earlier_syncs.ends_with(&[0, 0]));
 }

@@ -23,7 +23,8 @@ pub struct RootFile(Arc<Path>);
 impl RootFile {
     /// The file at `path`. Its folder must exist.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self(path.as_ref().into())
+        // In another working directory the file would be absent, and so count as retired.
+        Self(std::path::absolute(&path).unwrap_or(path.as_ref().into()).into())
     }
 
     /// The numbers of the roots that it holds.

@@ -38,7 +38,11 @@ pub(crate) fn add(root_file: &Path, number: u32, ring: [u8; 16]) -> io::Result<(
         {
             Ok(())
         }
-        list => list?.write_all((line(number, ring) + "\n").as_bytes()),
+        list => {
+            let mut list = list?;
+            list.write_all((line(number, ring) + "\n").as_bytes())?;
+            list.sync_all()
+        }
     }
 }
 

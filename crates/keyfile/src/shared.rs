@@ -66,9 +66,12 @@ impl Shared {
     ) -> io::Result<T> {
         let mut locked = self.lock_to_write()?;
         locked.settle()?;
-        let (written, file) = (write(&mut locked)?, locked.open.file.clone());
+        // Linux reports a failed write to one sync on each handle that was open then. On a shared
+        // handle another thread's sync could take the error, and this one would succeed.
+        let own = open_file(&self.path)?;
+        let written = write(&mut locked)?;
         drop(locked);
-        self.disk.sync(&file).map(|()| written)
+        self.disk.sync(&own).map(|()| written)
     }
 
     fn lock(&self, lock_file: fn(&File) -> io::Result<()>) -> io::Result<Locked<'_>> {

@@ -3,11 +3,13 @@
 //! The checksum tells a torn write from a whole one. A key's authenticity comes from its encryption.
 
 use shredlog_keyring::{KeyName, Mark, SealedKey, Slot};
-use shredlog_tenancy::TenantId;
+use shredlog_tenancy::{ScopeId, TenantId};
 
 pub(crate) const LEN: usize = 128;
 const CONTENT_START: usize = 1 + KeyName::LEN;
 const CHECKSUM_START: usize = LEN - size_of::<u32>();
+/// The last byte of a name's scope, which alone tells nearly any two names apart.
+const TELLING_BYTE: usize = TenantId::LEN + ScopeId::LEN - 1;
 
 const KEY: u8 = 1;
 const DESTROYED: u8 = 2;
@@ -23,12 +25,14 @@ pub(crate) fn mark_name(tenant: TenantId) -> SlotName {
 }
 
 pub(crate) fn is_empty(slot: &[u8; LEN]) -> bool {
-    *slot == [0; LEN]
+    slot[0] == 0 && *slot == [0; LEN]
 }
 
 /// Holds for a damaged slot too, so that destroying finds it.
 pub(crate) fn has_name(slot: &[u8; LEN], name: &SlotName) -> bool {
-    slot[1..CONTENT_START] == *name && !is_empty(slot)
+    slot[1 + TELLING_BYTE] == name[TELLING_BYTE]
+        && slot[1..CONTENT_START] == *name
+        && !is_empty(slot)
 }
 
 /// The name and the key, or its marker, in a slot that is whole and is no mark.

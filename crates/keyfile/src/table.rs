@@ -22,20 +22,35 @@ fn level_start(level: u32) -> u64 {
     (1 + FIRST_LEVEL_BUCKETS * ((1 << level) - 1)) * PAGE_LEN as u64
 }
 
-fn bucket_start(name: &SlotName, level: u32) -> u64 {
-    let bucket = u64::from(crc32fast::hash(name)) % (FIRST_LEVEL_BUCKETS << level);
-    level_start(level) + bucket * PAGE_LEN as u64
-}
-
 /// What the table holds under one name.
 pub(crate) struct Found {
     name: SlotName,
+    hash: u32,
     /// Where each slot of that name is, and its content unless it is damaged.
     slots: Vec<(u64, Option<Content>)>,
     first_empty: Option<u64>,
 }
 
 impl Found {
+    fn nothing(name: &SlotName) -> Self {
+        Self { name: *name, hash: crc32fast::hash(name), slots: Vec::new(), first_empty: None }
+    }
+
+    fn bucket_start(&self, level: u32) -> u64 {
+        let bucket = u64::from(self.hash) % (FIRST_LEVEL_BUCKETS << level);
+        level_start(level) + bucket * PAGE_LEN as u64
+    }
+
+    fn look_in(&mut self, bucket: &[u8; PAGE_LEN], start: u64) {
+        for (offset, bytes) in (start..).step_by(slot::LEN).zip(bucket.as_chunks().0) {
+            if slot::has_name(bytes, &self.name) {
+                self.slots.push((offset, Content::decode(bytes)));
+            } else if self.first_empty.is_none() && slot::is_empty(bytes) {
+                self.first_empty = Some(offset);
+            }
+        }
+    }
+
     pub(crate) fn key_slot(&self) -> Option<Slot> {
         let slots = self.slots.iter().filter_map(|(_, content)| match content {
             Some(Content::Key(slot)) => Some(slot),
@@ -76,21 +91,32 @@ impl<'a> Table<'a> {
         self.file.read_exact_at(&mut run, at).map(|()| run)
     }
 
-    /// Looks in every level, since a crash can leave an empty slot before a full one.
     pub(crate) fn find(&self, name: &SlotName) -> io::Result<Found> {
-        let mut found = Found { name: *name, slots: Vec::new(), first_empty: None };
+        let mut found = Found::nothing(name);
+        self.search(&mut [&mut found]).map(|()| found)
+    }
+
+    /// Answers in the order asked, and reads no bucket twice.
+    pub(crate) fn find_all(&self, names: &[SlotName]) -> io::Result<Vec<Found>> {
+        let mut found = Vec::from_iter(names.iter().map(Found::nothing));
+        self.search(&mut Vec::from_iter(&mut found)).map(|()| found)
+    }
+
+    /// Looks in every level, since a crash can leave an empty slot before a full one.
+    fn search(&self, sought: &mut [&mut Found]) -> io::Result<()> {
+        // A hash's low bits choose the bucket, so this order keeps each bucket's names together.
+        sought.sort_unstable_by_key(|found| found.hash.reverse_bits());
         let mut bucket = [0; PAGE_LEN];
-        for start in (0..self.levels).map(|level| bucket_start(name, level)) {
-            self.file.read_exact_at(&mut bucket, start)?;
-            for (offset, bytes) in (start..).step_by(slot::LEN).zip(bucket.as_chunks().0) {
-                if slot::has_name(bytes, name) {
-                    found.slots.push((offset, Content::decode(bytes)));
-                } else if found.first_empty.is_none() && slot::is_empty(bytes) {
-                    found.first_empty = Some(offset);
-                }
+        for level in 0..self.levels {
+            for sharers in
+                sought.chunk_by_mut(|a, b| a.bucket_start(level) == b.bucket_start(level))
+            {
+                let start = sharers[0].bucket_start(level);
+                self.file.read_exact_at(&mut bucket, start)?;
+                sharers.iter_mut().for_each(|found| found.look_in(&bucket, start));
             }
         }
-        Ok(found)
+        Ok(())
     }
 
     /// Overwrites every slot of the name that was found, or takes a new one.
@@ -105,7 +131,7 @@ impl<'a> Table<'a> {
             None => {
                 self.disk.set_len(&self.file, level_start(self.levels + 1))?;
                 self.levels += 1;
-                bucket_start(&found.name, self.levels - 1)
+                found.bucket_start(self.levels - 1)
             }
         };
         self.disk.write(&self.file, offset, &bytes)

@@ -1,7 +1,9 @@
 //! What is in the file's bytes. The conformance kit covers the ring's contract.
 
 use shredlog_keyfile::{KeyFile, root};
-use shredlog_keyring::{BackendErrorKind, Bytes, KeyName, SealedKey, SecretKey, Slot, Slots};
+use shredlog_keyring::{
+    BackendErrorKind, Bytes, KeyName, Roots, SealedKey, SecretKey, Slot, Slots,
+};
 use shredlog_tenancy::{Revision, ScopeId, TenantId};
 use std::collections::HashSet;
 use std::fs;
@@ -101,6 +103,36 @@ async fn a_file_that_is_foreign_newer_cut_short_or_replaced_is_an_error_and_no_a
     assert!(KeyFile::open(&path).await.unwrap_err().to_string().contains("format version 2"));
     fs::write(&path, "notes").unwrap();
     assert_eq!(KeyFile::open_or_create(&path).await.unwrap_err().kind(), BackendErrorKind::Damaged);
+}
+
+/// The state lists the key backups, so without it an erasure would be called final too early.
+#[tokio::test]
+async fn key_9_a_header_of_zeros_is_damage_and_no_new_ring() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("keys");
+    let file = KeyFile::open_or_create(&path).await.unwrap();
+    file.swap_state(Bytes::new(), "state".into()).await.unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+
+    bytes[512..1024].fill(0);
+    fs::write(&path, &bytes).unwrap();
+    assert_eq!(file.state().await, Ok("state".into()));
+    bytes[1024..1536].fill(0);
+    fs::write(&path, &bytes).unwrap();
+    assert_eq!(file.state().await.unwrap_err().kind(), BackendErrorKind::Damaged);
+}
+
+/// The other tests here use absolute paths.
+#[tokio::test]
+async fn key_9_a_root_is_retired_though_the_working_directory_has_changed() {
+    let [first, second] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    std::env::set_current_dir(&first).unwrap();
+    let roots = root::RootFile::new("root.key");
+    roots.add(1, SecretKey::random()).await.unwrap();
+    std::env::set_current_dir(&second).unwrap();
+    roots.retire(1).await.unwrap();
+    std::env::set_current_dir(env!("CARGO_MANIFEST_DIR")).unwrap();
+    assert_eq!(first.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]
