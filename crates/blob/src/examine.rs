@@ -7,6 +7,7 @@ use shredlog_store::row::FormatError;
 
 impl Blobs {
     /// Reads the whole blob, or the tombstone, that `row` is.
+    #[doc(hidden)]
     pub async fn examine(&self, Row { key, value }: &Row) -> Examined {
         let mut sealed = Vec::new();
         let opened = async {

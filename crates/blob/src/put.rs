@@ -4,7 +4,7 @@ use crate::rows::{BlobRow, Content, Slot, Tombstone};
 use crate::{BlobAddress, BlobInfo, BlobStatus, Blobs};
 use shredlog_envelope::{Place, ScopeKey, SecretKey, random_bytes};
 use shredlog_scopes::quota::Meter;
-use shredlog_scopes::{Error, ErrorKind, Named, Permit, Write};
+use shredlog_scopes::{Error, ErrorKind, Located, Named, Permit, Write};
 use shredlog_store::{BackendError, ObjectId, Resend, Txn, row};
 use shredlog_tenancy::{Scope, Timestamp};
 use std::sync::Arc;
@@ -32,13 +32,9 @@ impl Blobs {
     ) -> Result<BlobInfo, Error> {
         let owner = self.scopes.name(scope);
         let meter = self.scopes.meter().await?;
-        // A tenant that has used its quota up leaves no key behind.
-        if let Some(Err(over)) = meter.clone().map(|mut meter| meter.write(1, self.scopes.now()))
-            && self.scopes.locate_one(scope).await?.state.is_none()
-        {
-            return Err(over.into());
-        }
-        let owner_key = self.scopes.sealing_keys(std::slice::from_ref(&owner)).await?.remove(0)?;
+        let one_byte = |meter: &mut Meter, _: &[Located]| meter.write(1, self.scopes.now());
+        let keys = self.scopes.sealing_keys_within_quota(std::slice::from_ref(&owner), &one_byte);
+        let owner_key = keys.await?.remove(0)?;
         self.check_location().await?;
         let (object, key) = (ObjectId::from_bytes(random_bytes()), SecretKey::random());
         let mut upload =

@@ -38,6 +38,7 @@ impl Blobs {
     }
 
     /// Like [`get`](Self::get), for a scope that was just located.
+    #[doc(hidden)]
     pub async fn get_located(
         &self,
         located: Located,

@@ -99,7 +99,7 @@ impl SubjectReport {
     /// The most scopes, streams and other things that one report lists.
     pub const MAX_ENTRIES: usize = 50_000;
     /// What no report can see.
-    pub const NOT_COVERED: [&str; 4] = [
+    pub(crate) const NOT_COVERED: [&str; 4] = [
         "Backups, of the data and of the keys.",
         "Copies made by other means: imported files, logs, and whatever was read out without a disclosure.",
         "Sealed values that an application keeps in its own tables.",

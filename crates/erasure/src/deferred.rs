@@ -2,7 +2,7 @@
 
 use crate::erase::Roots;
 use crate::{Erase, Settled, Waiting};
-use shredlog_scopes::{Act, Actor, Error, LedgerEntry, Located, Owing, Reason, Scopes};
+use shredlog_scopes::{Act, Actor, Decision, Error, LedgerEntry, Located, Owing, Reason, Scopes};
 use shredlog_tenancy::{Scope, ScopeId, Timestamp};
 use std::collections::BTreeMap;
 
@@ -11,10 +11,7 @@ use std::collections::BTreeMap;
 pub async fn run_deferred(scopes: &Scopes) -> Result<Settled, Error> {
     scopes.check_reconciled().await?;
     let mut all = Settled::default();
-    for entry in scopes.deferred().await?.iter().filter(|entry| is_ripe(scopes, entry)) {
-        let request = entry.decision();
-        let why = Reason::new(request.actor.clone(), &request.reason);
-        let erase = Erase::of(scopes, Roots::Deferred(request.scope, entry.mark().seq), why);
+    for (root, erase) in ripe(scopes).await? {
         match erase.run_each(Waiting::WhileBlocked).await.map(|mut settled| settled.remove(0)) {
             Ok(Settled { erased, deferred, unfinished, owing, .. }) => {
                 all.unfinished.extend(unfinished);
@@ -22,7 +19,7 @@ pub async fn run_deferred(scopes: &Scopes) -> Result<Settled, Error> {
                 all.deferred.extend(deferred);
                 all.owing.extend(owing);
             }
-            Err(error) => all.owing.push(Owing::new(request.scope, None, error)),
+            Err(error) => all.owing.push(Owing::new(root, None, error)),
         }
     }
     Ok(all)
@@ -31,19 +28,23 @@ pub async fn run_deferred(scopes: &Scopes) -> Result<Settled, Error> {
 /// Counts the deferred erasures that nothing holds back any more. It changes nothing.
 pub async fn count_overdue(scopes: &Scopes) -> Result<u64, Error> {
     let mut overdue = 0;
-    for entry in scopes.deferred().await?.iter().filter(|entry| is_ripe(scopes, entry)) {
-        let request = entry.decision();
-        let why = Reason::new(request.actor.clone(), &request.reason);
-        let erase = Erase::of(scopes, Roots::Deferred(request.scope, entry.mark().seq), why);
+    for (root, erase) in ripe(scopes).await? {
         let targets = erase.plan_each().await?.concat();
-        overdue +=
-            u64::from(targets.iter().any(|it| it.id == request.scope && it.blocker().is_none()));
+        overdue += u64::from(targets.iter().any(|it| it.id == root && it.blocker().is_none()));
     }
     Ok(overdue)
 }
 
-fn is_ripe(scopes: &Scopes, entry: &LedgerEntry) -> bool {
-    matches!(entry.decision().act, Act::Defer { not_before, .. } if not_before <= scopes.now())
+/// The deferred erasures whose grace period is over, each with its root.
+async fn ripe(scopes: &Scopes) -> Result<Vec<(ScopeId, Erase)>, Error> {
+    let erasure = |entry: &LedgerEntry| {
+        let Decision { act, scope, actor, reason, .. } = entry.decision();
+        let is_ripe = matches!(act, Act::Defer { not_before, .. } if *not_before <= scopes.now());
+        let (roots, why) =
+            (Roots::Deferred(*scope, entry.mark().seq), Reason::new(actor.clone(), reason));
+        is_ripe.then(|| (*scope, Erase::of(scopes, roots, why)))
+    };
+    Ok(scopes.deferred().await?.iter().filter_map(erasure).collect())
 }
 
 /// Cancels a scope's deferred erasure, and what the same request deferred with it. It fails as erased

@@ -1,7 +1,8 @@
 use crate::deferred::{Requests, deferral, requests_in, standing};
-use crate::plan::{Group, distinct};
+use crate::finish::End;
 use crate::resolve::Leniency;
-use crate::tenant::erase_cleared;
+use crate::target::{Group, distinct};
+
 use crate::{CaseVariants, Receipt, Standing, Target, finish};
 use foldhash::HashMap;
 use shredlog_retention::Policy;
@@ -77,6 +78,24 @@ impl Settled {
     /// Why it was refused, if it was.
     pub fn blocker(&self) -> Option<&Error> {
         self.refused.iter().find_map(Target::blocker)
+    }
+
+    /// Sorts a group that was accepted by how its erasures ended. What has no end was deferred.
+    fn of(group: Group, ends: &HashMap<ScopeId, End>) -> Self {
+        let mut settled = Self::default();
+        for target in group {
+            match ends.get(&target.id) {
+                Some(Ok(receipt)) => {
+                    settled.erased.push(Outcome { target, receipt: receipt.clone() })
+                }
+                Some(Err(owing)) => {
+                    settled.owing.extend(owing.iter().cloned());
+                    settled.unfinished.push(target);
+                }
+                None => settled.deferred.push(target),
+            }
+        }
+        settled
     }
 
     fn complete(self) -> Result<Self, Error> {
@@ -158,13 +177,8 @@ impl Erase {
             let accepted = distinct(groups.iter().filter(may_go));
             let goes_now =
                 |it: &&Target| it.blocker().is_none() && !matches!(waiting, Waiting::Grace(_));
-            let oversized: Vec<_> = groups
-                .iter()
-                .filter(may_go)
-                .flatten()
-                .filter(goes_now)
-                .filter(|it| it.overflow.is_some())
-                .collect();
+            let going = groups.iter().filter(may_go).flatten().filter(goes_now);
+            let oversized = Vec::from_iter(going.filter(|it| it.overflow.is_some()));
             if !oversized.is_empty() && self.shed(&oversized).await? {
                 continue;
             }
@@ -173,59 +187,14 @@ impl Erase {
                 let told = self.scopes.enforce(&decided.deferrals).await;
                 told.map_err(|error| in_doubt(&accepted, &error))?;
             }
-            let ends: HashMap<ScopeId, _> =
-                finish::finish_each(&self.scopes, &decided.erasures).await;
-            let settle = |group: Group| {
-                let mut settled = Settled::default();
-                if !may_go(&&group) {
-                    return Settled { refused: group, ..settled };
-                }
-                for target in group {
-                    match ends.get(&target.id) {
-                        Some(Ok(receipt)) => {
-                            settled.erased.push(Outcome { target, receipt: receipt.clone() })
-                        }
-                        Some(Err(owing)) => {
-                            settled.owing.extend(owing.iter().cloned());
-                            settled.unfinished.push(target);
-                        }
-                        None => settled.deferred.push(target),
-                    }
-                }
-                settled
+            let ends = finish::finish_each(&self.scopes, &decided.erasures).await;
+            let settle = |group: Group| match may_go(&&group) {
+                true => Settled::of(group, &ends),
+                false => Settled { refused: group, ..Settled::default() },
             };
             return Ok(groups.into_iter().map(settle).collect());
         }
         Err(Error::contended())
-    }
-
-    /// Erases what cascades reach beyond one commit, before their roots, so that no root has a receipt
-    /// while anything under it is live. Each root is deferred first, which makes the request durable.
-    /// It says whether the plan must be made again.
-    async fn shed(&self, roots: &[&Target]) -> Result<bool, Error> {
-        let (mut requests, mut has_changed) = (Decisions::default(), false);
-        for root in roots.iter().filter(|it| it.standing == Standing::Live && it.more() > 0) {
-            self.defer(root, self.scopes.now(), &mut requests).await?;
-        }
-        let Some(entries) = self.scopes.decide(requests).await? else { return Ok(true) };
-        let shed = async {
-            self.scopes.enforce(&entries).await?;
-            for more in roots.iter().filter_map(|root| root.overflow.as_ref()) {
-                for deepest in more.rchunks(Scopes::DECISIONS_PER_STEP) {
-                    has_changed = true;
-                    match erase_cleared(&self.scopes, deepest, &self.reason()?).await {
-                        Err(Error::Held { .. }) => return Ok(()),
-                        erased => erased?,
-                    }
-                }
-            }
-            finish::finish_owed_with(&self.scopes, drop).await
-        };
-        match shed.await {
-            Err(error @ Error::Incomplete(_)) => Err(error),
-            Err(error) => Err(finish::in_doubt(roots.iter().map(|root| root.id), &error)),
-            Ok(()) => Ok(has_changed),
-        }
     }
 
     /// `None` if something changed after the survey.
@@ -264,7 +233,7 @@ impl Erase {
     }
 
     /// The requests that wait already stand. Of two that named one scope, the sooner does.
-    async fn defer(
+    pub(crate) async fn defer(
         &self,
         target: &Target,
         not_before: Timestamp,

@@ -9,7 +9,7 @@ use shredlog_scopes::{CopyInfo, Enforced, Error, LedgerEntry, Located, Owing, Sc
 use shredlog_tenancy::ScopeId;
 
 /// An erasure's receipt, or all that it still waits for.
-type End = Result<Receipt, Vec<Owing>>;
+pub(crate) type End = Result<Receipt, Vec<Owing>>;
 
 /// Finishes every owed erasure, and returns their receipts. One that fails does not hold up the rest.
 pub async fn finish_owed(scopes: &Scopes) -> Result<Vec<Receipt>, Error> {

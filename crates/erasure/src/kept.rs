@@ -4,17 +4,16 @@
 //! anew as final whenever it is read. If its key came back with a restore, it waits for the root
 //! that the key was last under.
 
+use crate::folder::copy_to_folder;
 use crate::{Attestation, DestroyedKeys, Receipt};
 use foldhash::HashMap;
 use shredlog_keyring::Finality;
 use shredlog_scopes::rows::{self, tag};
 use shredlog_scopes::{Decision, Error, LedgerEntry, Scopes, Statement};
-use shredlog_store::{BackendError, Bytes, Key, KeyRange, Resend, Row};
+use shredlog_store::{Bytes, Key, KeyRange, Resend, Row};
 use shredlog_tenancy::{Scope, Timestamp};
-use std::io::{self, Write};
+
 use std::ops::Range;
-use std::panic::resume_unwind;
-use std::path::Path;
 
 fn receipt_row(decision: &Decision) -> Key {
     rows::revision_key(tag::RECEIPT, decision.scope, decision.revision)
@@ -22,7 +21,7 @@ fn receipt_row(decision: &Decision) -> Key {
 
 /// The receipts that are kept for a scope or an alias, oldest first. Each is checked.
 pub async fn receipts_of(scopes: &Scopes, scope: &Scope) -> Result<Vec<Receipt>, Error> {
-    let id = scopes.locate(&[scopes.name(scope)]).await?[0].id;
+    let id = scopes.locate_one(scope).await?.id;
     let mut range = KeyRange::prefix(&rows::key(tag::RECEIPT, &[id.as_bytes()]));
     let rows = scopes.view().next_page(&mut range).await?;
     up_to_date(scopes, read_stored(scopes, &rows).collect::<Result<_, _>>()?).await
@@ -127,6 +126,7 @@ impl ReceiptList {
     }
 
     /// Counts those that are not final, and gives the time of the oldest. It checks no signature.
+    #[doc(hidden)]
     pub async fn count_not_final(mut self) -> Result<(u64, Option<Timestamp>), Error> {
         let (mut count, mut oldest) = (0, None);
         while let rows @ [_, ..] = &self.scopes.view().next_page(&mut self.rows).await?[..] {
@@ -144,6 +144,7 @@ impl ReceiptList {
     }
 
     /// Brings the configured folder of receipts, if there is one, up to date with these.
+    #[doc(hidden)]
     pub async fn copy_to_folder(mut self) -> Result<(), Error> {
         while self.scopes.settings().receipts.is_some()
             && let page @ [_, ..] = &self.next_page().await?[..]
@@ -152,49 +153,6 @@ impl ReceiptList {
         }
         Ok(())
     }
-}
-
-async fn copy_to_folder(scopes: &Scopes, receipts: &[Receipt]) -> Result<(), Error> {
-    let Some(folder) = scopes.settings().receipts.clone() else { return Ok(()) };
-    let receipts = receipts.to_vec();
-    let write = move || write_receipts(&folder, &receipts);
-    tokio::task::spawn_blocking(write).await.map_err(BackendError::unavailable)?
-}
-
-/// Writes each receipt that `folder` lacks, or has from before it was final, as
-/// `PSEUDONYM-REVISION.json`. A file appears whole or not at all. It blocks.
-pub fn write_receipts(folder: &Path, receipts: &[Receipt]) -> Result<(), Error> {
-    Ok(write_files(folder, receipts).map_err(|error| BackendError::of_file(folder, &error))?)
-}
-
-fn write_files(folder: &Path, receipts: &[Receipt]) -> io::Result<()> {
-    /// A file system lets syncs that wait together share its own.
-    const WRITERS: usize = 16;
-    std::fs::create_dir_all(folder)?;
-    std::thread::scope(|threads| {
-        let shares = receipts.chunks(receipts.len().div_ceil(WRITERS).max(1));
-        let write = |share: &[Receipt]| share.iter().try_for_each(|it| write_file(folder, it));
-        let writers = Vec::from_iter(shares.map(|share| threads.spawn(move || write(share))));
-        writers
-            .into_iter()
-            .try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
-    })?;
-    std::fs::File::open(folder)?.sync_all()
-}
-
-fn write_file(folder: &Path, receipt: &Receipt) -> io::Result<()> {
-    let Attestation { scope, revision, is_final, .. } = receipt.unverified();
-    let path = folder.join(format!("{scope}-{revision}.json"));
-    let is_outdated = |json: Vec<u8>| {
-        Receipt::from_json(&json).is_ok_and(|earlier| !earlier.unverified().is_final)
-    };
-    if !path.try_exists()? || (*is_final && is_outdated(std::fs::read(&path)?)) {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all((receipt.to_json() + "\n").as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-    }
-    Ok(())
 }
 
 /// Stores each receipt in place of its owed row. Where one is already stored, that one stands.

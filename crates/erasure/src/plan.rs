@@ -3,13 +3,14 @@
 use crate::erase::Roots;
 use crate::parents::Parents;
 use crate::resolve::Meant;
-use crate::{Erase, Standing, receipt};
-use foldhash::{HashMap, HashSet};
+use crate::target::{Group, distinct};
+use crate::{Erase, Reached, Standing, Target};
+use foldhash::HashSet;
 use shredlog_records::{StreamInfo, streams_of};
 use shredlog_retention::{Action, Verdict};
 use shredlog_scopes::rows::ScopeState;
-use shredlog_scopes::{Clearance, Decisions, Disclosure, Error, HoldCheck, Located, Reason};
-use shredlog_tenancy::{Kind, Revision, Scope, ScopeId};
+use shredlog_scopes::{Decisions, Disclosure, Error, HoldCheck, Located, Reason};
+use shredlog_tenancy::{Kind, Scope, ScopeId};
 use std::sync::Arc;
 
 /// What an erasure would do. Making it changes nothing.
@@ -35,110 +36,6 @@ impl Plan {
     pub fn blocker(&self) -> Option<&Error> {
         self.targets.iter().find_map(Target::blocker)
     }
-}
-
-/// One scope of a plan.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Target {
-    /// The name that was asked for, which may be an alias. `None` in retention and deferred erasures.
-    pub asked: Option<Scope>,
-    /// How it was reached from there.
-    pub reached: Reached,
-    /// The scope's pseudonym.
-    pub id: ScopeId,
-    /// The part of its name before the colon.
-    pub kind: Kind,
-    /// Whether it is live, erased or unknown.
-    pub standing: Standing,
-    /// The scopes that were asked for, which it was reached from. Within a group it has one.
-    pub(crate) roots: Vec<ScopeId>,
-    pub(crate) scope: Located,
-    pub(crate) clearance: Result<Clearance, Error>,
-    /// Set on a root whose cascade is too large to list: the live scopes that are left out.
-    pub(crate) overflow: Option<Arc<[ScopeId]>>,
-}
-
-/// How an erasure reaches a scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reached {
-    /// It was asked for.
-    Directly,
-    /// Its name differs from the one asked only by case.
-    AsCaseVariant,
-    /// It was declared erased with this scope.
-    With(ScopeId),
-}
-
-impl Target {
-    /// What keeps it from being erased now.
-    pub fn blocker(&self) -> Option<&Error> {
-        self.clearance.as_ref().err()
-    }
-
-    /// The life that would be erased, with all before it.
-    pub fn revision(&self) -> Revision {
-        self.scope.revision()
-    }
-
-    /// Whether the data knows it. If not, only the keys do: its first write failed, or the data was
-    /// restored from before it.
-    pub fn is_in_data(&self) -> bool {
-        self.scope.state.is_some()
-    }
-
-    /// How many sealed streams it owns.
-    pub fn streams(&self) -> u64 {
-        self.count(|state| state.streams)
-    }
-
-    /// How many other scopes' streams hold its fields.
-    pub fn linked_streams(&self) -> u64 {
-        self.count(|state| state.links)
-    }
-
-    /// How many aliases are fenced with it.
-    pub fn aliases(&self) -> u64 {
-        self.count(|state| state.aliases)
-    }
-
-    /// How many more scopes go with it than the plan lists. A plan lists up to 5,000 that are erased
-    /// with others, and all that are blocked.
-    pub fn more(&self) -> u64 {
-        self.overflow.as_ref().map_or(0, |more| more.len() as u64)
-    }
-
-    /// What the erasure would not reach.
-    pub fn remains(&self) -> Vec<String> {
-        receipt::remains(self.scope.state.as_ref())
-    }
-
-    /// Whether what stops it can end: a hold, a minimum, or its being open.
-    pub fn can_wait(&self) -> bool {
-        matches!(self.blocker(), None | Some(Error::Held { .. } | Error::MustKeep(_)))
-    }
-
-    fn count(&self, of: impl Fn(&ScopeState) -> u64) -> u64 {
-        self.scope.state.as_ref().map_or(0, of)
-    }
-}
-
-/// The scopes that one name or one root leads to. It is empty for a root that no longer qualifies.
-pub(crate) type Group = Vec<Target>;
-
-/// Each scope once. One that several groups reach is blocked if any of them found it so.
-pub(crate) fn distinct<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Vec<Target> {
-    let (targets, mut seen) = (Vec::from_iter(groups.into_iter().flatten()), HashSet::default());
-    let blocked: HashSet<ScopeId> =
-        targets.iter().filter(|it| it.blocker().is_some()).map(|it| it.id).collect();
-    let stands_for_all =
-        |it: &&Target| it.blocker().is_some() == blocked.contains(&it.id) && seen.insert(it.id);
-    let mut roots: HashMap<ScopeId, Vec<ScopeId>> = HashMap::default();
-    targets.iter().for_each(|it| roots.entry(it.id).or_default().extend(&it.roots));
-    let merged =
-        |it: &Target| Target { roots: roots.remove(&it.id).unwrap_or_default(), ..it.clone() };
-    targets.into_iter().filter(stands_for_all).map(merged).collect()
 }
 
 impl Erase {
@@ -290,10 +187,9 @@ impl Erase {
     ) -> Result<Target, Error> {
         let (id, kind, _) = scope.life(&asked.map_or_else(Kind::subject, |it| it.kind().clone()));
         // One that only the keys know may be in another copy of the data, and counts as just opened.
-        let (now, minimums) = (self.scopes.now(), check.minimums());
-        let state = scope.state.clone().unwrap_or_else(|| ScopeState::new(kind.clone(), now));
-        let must_keep =
-            minimums.must_keep(state.facts(), now).filter(|_| standing == Standing::Live);
+        let opened_now = || ScopeState::new(kind.clone(), self.scopes.now());
+        let state = scope.state.clone().unwrap_or_else(opened_now);
+        let must_keep = check.must_keep(&state).filter(|_| standing == Standing::Live);
         let clearance = match check.clear_erasure(&scope).await {
             held @ Err(Error::Held { .. }) => held,
             cleared => must_keep.map_or(Ok(cleared?), |why| Err(why.into())),

@@ -38,7 +38,6 @@ pub async fn reclaim(scopes: &Scopes, blobs: &Blobs, actor: Actor) -> Result<Rec
     // The wrong location for objects must not keep the rest from going.
     let blobs = blobs.reclaim().await;
     let values = shredlog_state::reclaim(scopes).await?;
-    let values = Freed { count: values.envelopes, bytes: values.bytes };
     let ReclaimedRecords { records, snapshots, archived, damaged, .. } =
         shredlog_records::reclaim(scopes, &by).await?;
     scopes.catch_up(&[]).await?;

@@ -1,11 +1,12 @@
 //! Erasing a whole tenant: one decision, and then each scope's own erasure, a page at a time.
 
 use crate::finish::{self, finish_each, finish_owed_with};
+use crate::steps::{Whole, erase_step};
 use crate::{Receipt, reclaim};
 use shredlog_blob::Blobs;
 use shredlog_scopes::rows::{self, tag};
-use shredlog_scopes::{Actor, Decisions, Error, Owing, Reason, Scopes};
-use shredlog_tenancy::{Kind, Revision, ScopeId};
+use shredlog_scopes::{Actor, Error, Owing, Reason, Scopes};
+use shredlog_tenancy::{Revision, ScopeId};
 
 /// Fails if the tenant is erased, and as incomplete while its erasure is not finished.
 pub async fn check_open(scopes: &Scopes) -> Result<(), Error> {
@@ -62,7 +63,8 @@ async fn carry_out(scopes: &Scopes, blobs: &Blobs) -> Result<Receipt, Error> {
 
     let mut list = scopes.list();
     while let page @ [_, ..] = &list.next_states().await?[..] {
-        erase_cleared(scopes, &Vec::from_iter(page.iter().map(|it| it.id)), &why).await?;
+        let ids = Vec::from_iter(page.iter().map(|it| it.id));
+        erase_step(scopes, Whole::Tenant, &ids, &why).await?;
     }
     // The register also knows the scopes that only another copy of the data has.
     let (mut after, copies) = (None, scopes.copies().await?);
@@ -71,7 +73,7 @@ async fn carry_out(scopes: &Scopes, blobs: &Blobs) -> Result<Receipt, Error> {
     {
         after = Some(*last);
         page.retain(|scope| !scope.is_reserved() && copies.iter().all(|copy| copy.id != *scope));
-        erase_cleared(scopes, &page, &why).await?;
+        erase_step(scopes, Whole::Tenant, &page, &why).await?;
     }
     let finished = finish_owed_with(scopes, drop).await;
     match reclaim(scopes, blobs, decision.actor.clone()).await {
@@ -85,25 +87,4 @@ async fn carry_out(scopes: &Scopes, blobs: &Blobs) -> Result<Receipt, Error> {
     }
     let (_, end) = finish_each::<Vec<_>>(scopes, &entry).await.remove(0);
     end.map_err(Error::Incomplete)
-}
-
-/// Erases those of `ids` that are live, whose minimums the caller has checked. A hold still stops it.
-/// What cannot be finished stays owed, and the caller must look for that.
-pub(crate) async fn erase_cleared(
-    scopes: &Scopes,
-    ids: &[ScopeId],
-    why: &Reason,
-) -> Result<(), Error> {
-    for _ in 0..Scopes::MAX_ATTEMPTS {
-        let (check, mut decisions) = (scopes.hold_check().await?, Decisions::default());
-        for scope in scopes.located(ids).await?.iter().filter(|scope| !scope.is_erased()) {
-            let kind = scope.life(&Kind::subject()).1;
-            decisions.erase(scopes, check.clear_erasure(scope).await?, kind, why);
-        }
-        if let Some(entries) = scopes.decide(decisions).await? {
-            finish_each::<Vec<_>>(scopes, &entries).await;
-            return Ok(());
-        }
-    }
-    Err(Error::contended())
 }

@@ -4,9 +4,9 @@
 //! reads the note. So whatever it reports as done, the move has seen.
 
 use crate::entry::{self, Registered};
+use crate::error::contended;
 use crate::{Error, KeyService, MAX_SWAPS};
 use serde::{Deserialize, Serialize};
-use shredlog_keyring::BackendError;
 use shredlog_store::row;
 use shredlog_tenancy::{ScopeId, TenantId};
 
@@ -101,7 +101,7 @@ impl KeyService {
                 return Ok(custody);
             }
         }
-        Err(BackendError::unavailable("the register kept changing").into())
+        Err(contended())
     }
 
     /// Fails if a move may lack what was just done to the tenant's keys here.

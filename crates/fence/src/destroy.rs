@@ -3,6 +3,7 @@
 mod revived;
 
 use crate::entry::{self, Registered, StoredKey};
+use crate::error::contended;
 use crate::members::{Member, Members};
 use crate::{Erasure, Error, Fence, Keychain, MAX_SWAPS};
 use foldhash::HashMap;
@@ -128,7 +129,7 @@ impl Keychain {
                 return Ok(raises.iter().map(proof).collect());
             }
         }
-        Err(BackendError::unavailable("the register kept changing").into())
+        Err(contended())
     }
 
     /// Destroys the fenced keys in every registered ring, even after one fails, and answers for

@@ -57,3 +57,8 @@ pub enum Error {
     #[error(transparent)]
     Backend(#[from] BackendError),
 }
+
+/// For a loop that lost every swap.
+pub(crate) fn contended() -> Error {
+    BackendError::unavailable("the register kept changing").into()
+}

@@ -2,9 +2,10 @@
 
 use crate::Error;
 use crate::entry::{self, Registered, StoredKey};
+use crate::error::contended;
 use crate::members::{Member, Members};
 use shredlog_envelope::{Fingerprint, KeyBlock, SecretKey, WrappedKey};
-use shredlog_keyring::{BackendError, KeyFailure, KeyName};
+use shredlog_keyring::{KeyFailure, KeyName};
 use shredlog_tenancy::{Revision, ScopeId};
 
 /// A maker loses the swap only to a key, a fence or a repair, so this is ample.
@@ -89,7 +90,7 @@ impl Members {
     /// Answers each want, in order. No two may name the same scope.
     pub(crate) async fn resolve(&self, wants: &[Want], purpose: Purpose) -> Vec<Resolved> {
         let mut answers: Vec<Option<Resolved>> = vec![None; wants.len()];
-        let mut unanswered = Error::from(BackendError::unavailable("the register kept changing"));
+        let mut unanswered = contended();
         for _ in 0..MAX_ROUNDS {
             if answers.iter().any(Option::is_none)
                 && let Err(error) = self.round(wants, purpose, &mut answers).await

@@ -83,6 +83,7 @@ impl Archive {
 
     /// Like [`move_out`](Self::move_out), for a pass over many scopes that has checked that the data
     /// is reconciled.
+    #[doc(hidden)]
     pub async fn move_out_by_id(&self, scope: ScopeId, why: &Reason) -> Result<Freed, Error> {
         self.0.archive().await?;
         let mut moved = Freed::default();

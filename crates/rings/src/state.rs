@@ -106,7 +106,7 @@ impl RingState {
     }
 
     /// Whether the ring was never set up.
-    pub fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         self.stored.is_empty()
     }
 

@@ -1,7 +1,7 @@
 //! A ring's state, with the root keys that it names.
 
+use crate::Error;
 use crate::state::{RingState, Root};
-use crate::upkeep::Error;
 use shredlog_envelope::Fingerprint;
 use shredlog_keyring::{KeyName, Roots, SealedKey, SecretKey, Slots};
 

@@ -1,60 +1,15 @@
-//! Setting a ring up, replacing its root, and taking it out of service. After a crash, each call can
-//! be made again.
+//! Setting a ring up, and replacing its root. After a crash, each call can be made again.
 
-use crate::SlotRing;
 use crate::backup::Verified;
+use crate::error::OVERTAKEN;
 use crate::slot_ring::{MAX_ROUNDS, contended};
 use crate::state::{Origin, Phase, RingState, Root};
+use crate::{Error, SlotRing};
 use shredlog_envelope::{Fingerprint, random_bytes};
 use shredlog_keyring::{BackendError, KeyName, Roots, SealedKey, SecretKey};
 use shredlog_tenancy::{TenantId, Timestamp};
 use std::collections::BTreeSet;
 use std::sync::Arc;
-
-/// Why a ring could not be opened, backed up, restored or rotated.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The root that the keys are encrypted under is not among those given.
-    #[error(
-        "they are encrypted under root key {0}, and the given root is absent or another; \
-         a rotation replaces the root, so take the one that it saved"
-    )]
-    WrongRoot(u16),
-    /// The ring is not in service.
-    #[error("{}", match .0 {
-        Phase::Restoring(_) => "a restore of these keys has not ended; run it again",
-        Phase::Leaving | Phase::Retiring => "these keys are being moved; if the move was stopped, run it again",
-        _ => "these keys were moved, and this location opens nothing",
-    })]
-    Closed(Phase),
-    /// The ring was restored, and what the call would destroy may still serve the original.
-    #[error(
-        "these keys were restored from a backup, and the location that it was taken of may still \
-         need its root key and its backups; if that location is gone for good, take over from it \
-         first (`shredlog keys take-over`)"
-    )]
-    IsCopy,
-    /// The present state does not allow the call.
-    #[error("{0}")]
-    Refused(&'static str),
-    /// The slots, the register, the roots or the backup failed.
-    #[error(transparent)]
-    Backend(#[from] BackendError),
-}
-
-impl From<Error> for BackendError {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Backend(error) => error,
-            Error::WrongRoot(_) => Self::refused(format_args!("the keys do not open: {error}")),
-            other => Self::refused(other),
-        }
-    }
-}
-
-pub(crate) const OVERTAKEN: Error =
-    Error::Refused("another process has rotated the root in the meantime; run this again");
 
 fn after(number: u32) -> Result<u16, Error> {
     u16::try_from(number + 1).map_err(|_| Error::Refused("a ring takes at most 65,535 root keys"))
@@ -169,7 +124,7 @@ impl SlotRing {
     }
 
     /// Whether `copy` has no other key under the number of one of this ring's roots.
-    pub async fn may_save_in(&self, copy: &dyn Roots) -> Result<bool, BackendError> {
+    async fn may_save_in(&self, copy: &dyn Roots) -> Result<bool, BackendError> {
         for root in self.state().await?.roots() {
             if copy.get(root.number.into()).await?.is_some_and(|key| !root.admits(&key)) {
                 return Ok(false);
@@ -254,59 +209,5 @@ impl SlotRing {
             from = page.next;
         }
         Ok(tenants)
-    }
-
-    /// Stops new keys, backups and rotations for a move, or allows them again.
-    pub async fn set_leaving(&self, is_leaving: bool) -> Result<RingState, Error> {
-        self.update(|state| match state.phase {
-            Phase::Open | Phase::Leaving => {
-                state.phase = if is_leaving { Phase::Leaving } else { Phase::Open };
-                Ok(())
-            }
-            closed => Err(Error::Closed(closed)),
-        })
-        .await
-    }
-
-    /// Destroys the roots of a ring that is leaving, in their place and in `copies`.
-    pub async fn retire_roots(&self, copies: &[&dyn Roots]) -> Result<(), Error> {
-        // Retiring in another place than the roots' would succeed, and destroy nothing.
-        if self.state().await?.phase == Phase::Leaving {
-            self.unlock().await?;
-        }
-        let state = self.update(|state| {
-            match state.phase {
-                Phase::Leaving => state.phase = Phase::Retiring,
-                Phase::Retiring | Phase::Left => {}
-                _ => return Err(Error::Refused("the ring is not being moved")),
-            }
-            Ok(())
-        });
-        let state = state.await?;
-        for copy in copies {
-            for number in state.roots_in(*copy).await? {
-                copy.check_only_user(number, &state.ids()).await?;
-                copy.retire(number).await?;
-            }
-        }
-        for root in state.roots().filter(|_| state.phase == Phase::Retiring) {
-            if self.roots.get(root.number.into()).await?.is_some_and(|key| !root.admits(&key)) {
-                return Err(Error::WrongRoot(root.number));
-            }
-            self.roots.retire(root.number.into()).await?;
-        }
-        let leave = |state: &mut RingState| {
-            (state.phase, state.retiring) = (Phase::Left, None);
-            Ok(())
-        };
-        self.update(leave).await.map(drop)
-    }
-
-    /// Removes the slots of a ring whose keys have left.
-    pub async fn clear(&self) -> Result<(), Error> {
-        match self.state().await?.phase {
-            Phase::Left => Ok(self.slots.clear().await?),
-            _ => Ok(()),
-        }
     }
 }

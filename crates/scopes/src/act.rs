@@ -112,7 +112,7 @@ impl Act {
 
     /// Whether it only notes what happened to this copy of the data. The register
     /// is not told, and a restore undoes it together with what it describes.
-    pub fn is_bookkeeping(&self) -> bool {
+    pub(crate) fn is_bookkeeping(&self) -> bool {
         matches!(
             self,
             Self::Access { .. }

@@ -108,4 +108,8 @@ impl Reason {
         }
         Ok(())
     }
+
+    pub(crate) fn check_hides_all(&self, names: &[Scope]) -> Result<(), Error> {
+        names.iter().try_for_each(|name| self.check_hides(name))
+    }
 }

@@ -14,7 +14,7 @@ impl Named {
 
 impl Permit {
     /// The most aliases of one scope.
-    pub const MAX_ALIASES: u64 = 100_000;
+    const MAX_ALIASES: u64 = 100_000;
 
     /// Makes `alias` name this scope. Claiming it again changes nothing.
     pub fn claim(&self, txn: &mut Txn, alias: &Named) -> Result<(), Error> {

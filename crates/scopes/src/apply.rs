@@ -14,6 +14,7 @@ pub(crate) fn edge_key(tag: u8, from: ScopeId, to: ScopeId) -> Key {
 
 impl Decision {
     /// The row that lists this erasure until it has a receipt.
+    #[doc(hidden)]
     pub fn owed_row(&self) -> Key {
         rows::revision_key(tag::OWED, self.scope, self.revision)
     }

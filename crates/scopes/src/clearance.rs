@@ -9,7 +9,7 @@ use crate::links::LinkRow;
 use crate::rows::{self, ScopeState, TENANT_KEY, TenantRow, scope_in, scope_key, tag};
 use crate::{Error, Located, Scopes};
 use foldhash::HashSet;
-use shredlog_retention::Minimums;
+use shredlog_retention::{Minimums, MustKeep};
 use shredlog_store::{Key, KeyRange, Row, Txn};
 use shredlog_tenancy::{Revision, ScopeId};
 
@@ -54,8 +54,13 @@ impl Clearance {
 }
 
 impl HoldCheck {
-    /// The minimum retentions that bind. A change of them outdates each of this check's clearances.
-    pub fn minimums(&self) -> Minimums {
+    /// What forbids erasing a live scope in this state, apart from holds. A change of the minimums
+    /// outdates each of this check's clearances.
+    pub fn must_keep(&self, state: &ScopeState) -> Option<MustKeep> {
+        self.minimums().must_keep(state.facts(), self.scopes.now())
+    }
+
+    fn minimums(&self) -> Minimums {
         self.scopes.minimums_under(&self.tenant)
     }
 

@@ -98,11 +98,13 @@ pub struct CopyInfo {
 
 impl CopyInfo {
     /// Whether it can have seen what `erasure` erases. After a restore only the times tell.
+    #[doc(hidden)]
     pub fn predates(&self, erasure: &LedgerEntry) -> bool {
         self.registered_in < erasure.mark().seq || self.registered_at < erasure.decision().at
     }
 
     /// Whether it can have, and has not acknowledged the erasure.
+    #[doc(hidden)]
     pub fn has_yet_to_see(&self, erasure: &LedgerEntry) -> bool {
         self.predates(erasure) && self.cursor < erasure.position()
     }

@@ -26,6 +26,7 @@ pub struct Freed {
 
 impl Freed {
     /// Counts one more.
+    #[doc(hidden)]
     pub fn add(&mut self, bytes: u64) {
         (self.count, self.bytes) = (self.count + 1, self.bytes + bytes);
     }
@@ -43,6 +44,9 @@ impl Scopes {
         let erased =
             |it: crate::Located| Some((it.id, it.state?.fence.erasures().last()?.revision));
         let (scopes, in_data): (Vec<_>, Vec<_>) = located.filter_map(erased).unzip();
+        if scopes.is_empty() {
+            return Ok(DeadLives(HashMap::default()));
+        }
         let in_register = self.keychain().fences(&scopes).await?;
         let agreed =
             scopes.into_iter().zip(in_data).zip(in_register).filter_map(|((id, ours), it)| {

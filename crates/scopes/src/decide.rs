@@ -4,8 +4,9 @@ use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, scope_key, tag};
 use crate::write::{Failure, check_epoch};
 use crate::{Act, Clearance, Decision, Error, LedgerEntry, Located, Reason, Scopes, ledger};
 use shredlog_journal::{Appends, Expect, Record};
-use shredlog_store::{Committed, FeedEntry, Key, KeyRange, Txn, row};
+use shredlog_store::{Committed, FeedEntry, Key, KeyRange, Row, Txn, row};
 use shredlog_tenancy::{Kind, ScopeId};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 /// Each act is kept in its scope's entry of the register, which must have room left for erasures.
@@ -127,13 +128,14 @@ impl Scopes {
         if decisions.is_empty() {
             return Ok(Some(Vec::new()));
         }
-        let signed = self.sign_each(decisions.clone());
-        let appends =
-            Appends::new().add(ledger::stream(), Expect::Any, signed.iter().map(ledger::draft));
-        reads.extend(appends.prepare()?);
         reads.push(TENANT_KEY);
         reads.extend(decisions.iter().flat_map(Decision::rows));
-        let (scopes, epoch) = (self.clone(), self.epoch());
+        let signed = Vec::from_iter(self.sign_each(decisions).into_iter().map(Arc::new));
+        let drafts = signed.iter().map(|it| ledger::draft(it));
+        let appends = Appends::new().add(ledger::stream(), Expect::Any, drafts);
+        reads.extend(appends.prepare()?);
+
+        let (scopes, epoch, decisions) = (self.clone(), self.epoch(), signed.clone());
         let commit = self.journal().committer().transact(reads, move |txn| {
             check_epoch(txn, epoch)?;
             if !first(txn)? {
@@ -141,7 +143,7 @@ impl Scopes {
             }
             let (offset, last) = (txn.pushed().len(), appends.stage(txn, scopes.now())?[0].version);
             for (decision, seq) in decisions.iter().zip(last + 1 - decisions.len() as u64..) {
-                decision.apply(txn, seq)?;
+                decision.unverified().apply(txn, seq)?;
             }
             Ok((offset as u64, txn.pushed()[offset..].to_vec()))
         });
@@ -152,13 +154,8 @@ impl Scopes {
                     entries.map(|(position, value)| FeedEntry { position, value }),
                 )?;
                 self.0.recent.note(&records);
-                Ok(Some(
-                    records
-                        .iter()
-                        .zip(signed)
-                        .map(|(it, signed)| LedgerEntry::fresh(it, signed))
-                        .collect(),
-                ))
+                let fresh = |(record, signed)| LedgerEntry::fresh(record, signed);
+                Ok(Some(records.iter().zip(signed).map(fresh).collect()))
             }
             Err(Failure::Other(error)) => Err(error),
             Err(Failure::Stale) => {
@@ -240,10 +237,15 @@ impl Scopes {
         let (mut range, mut seqs) = (KeyRange::prefix(prefix), Vec::new());
         while let rows @ [_, ..] = &self.view().next_page(&mut range).await?[..] {
             for listed in rows {
-                seqs.push(row::decode("a row that points into the ledger", &listed.value)?);
+                seqs.push(seq_in(listed)?);
             }
         }
         seqs.sort_unstable();
         Ok(seqs)
     }
+}
+
+/// The number in the ledger that a row holds.
+pub(crate) fn seq_in(listed: &Row) -> Result<u64, Error> {
+    Ok(row::decode("a row that points into the ledger", &listed.value)?)
 }

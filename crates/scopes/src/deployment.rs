@@ -142,6 +142,13 @@ impl Deployment {
         Ok(scopes)
     }
 
+    /// Marks a [dedicated](Settings::dedicated_keys) key location, to which the keys are being moved,
+    /// as this deployment's.
+    pub async fn claim(&self, keys: &KeyService) -> Result<(), Error> {
+        let claim = Claim { deployment: self.id, has_data: true };
+        AnchorEntry::of_location(keys.register().clone()).swap(None, &claim).await.map(drop)
+    }
+
     /// The data.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.store

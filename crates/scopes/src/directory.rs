@@ -1,12 +1,10 @@
-//! Listing scopes, and reading their sealed names.
+//! Listing and describing scopes.
 
+use crate::names::open_names;
 use crate::rows::{self, ScopeState, name_key, scope_in, tag};
-use crate::{Error, Located, Named, Opener, Reason, Scopes};
-use futures_util::stream::{self, StreamExt, TryStreamExt};
-use shredlog_envelope::{Envelope, Place};
+use crate::{Error, Located, Named, Scopes};
 use shredlog_fence::{Erased, Fence};
-use shredlog_store::row::FormatError;
-use shredlog_store::{Bytes, Key, KeyRange, Row};
+use shredlog_store::{KeyRange, Row};
 use shredlog_tenancy::{Kind, Revision, Scope, ScopeId, Timestamp};
 
 /// A scope, as far as it can still be read.
@@ -91,6 +89,7 @@ impl ScopeList {
     }
 
     /// Like [`next_page`](Self::next_page), without names, and so without keys.
+    #[doc(hidden)]
     pub async fn next_states(&mut self) -> Result<Vec<Located>, Error> {
         let (mut range, mut scopes) = (self.range.clone(), Vec::new());
         // A whole page of rows may be aliases.
@@ -148,70 +147,6 @@ impl Scopes {
         Ok(variants)
     }
 
-    /// A scope's own name and its aliases, as far as they are not erased.
-    pub async fn names(&self, scope: ScopeId) -> Result<Vec<Scope>, Error> {
-        let names = open_names(&mut self.opener(), &self.name_rows(scope).await?).await?;
-        let mut names =
-            names.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
-        names.sort();
-        Ok(names)
-    }
-
-    /// Refuses a reason that holds any name of `scope`.
-    pub async fn check_hides_names(&self, why: &Reason, scope: &Located) -> Result<(), Error> {
-        self.check_each_hides_names(why, &[scope]).await?.remove(0)
-    }
-
-    /// Like [`check_hides_names`](Self::check_hides_names) for each, in a few calls for all.
-    pub async fn check_each_hides_names(
-        &self,
-        why: &Reason,
-        scopes: &[&Located],
-    ) -> Result<Vec<Result<(), Error>>, Error> {
-        let mut verdicts = Vec::with_capacity(scopes.len());
-        for scopes in scopes.chunks(Self::DECISIONS_PER_STEP) {
-            let (rows, mut opener) = (self.name_rows_of_each(scopes).await?, self.opener());
-            let mut names = open_names(&mut opener, &rows.concat()).await?.into_iter();
-            let check = |name| match name {
-                Ok(name) => Option::iter(&name).try_for_each(|name| why.check_hides(name)),
-                // A key that cannot be used must not keep its scope from being erased.
-                Err(Error::KeyMissing { .. } | Error::KeyRetired { .. }) => Ok(()),
-                Err(error) => Err(error),
-            };
-            for own in &rows {
-                let checked = Vec::from_iter(names.by_ref().take(own.len()).map(check));
-                verdicts.push(checked.into_iter().collect());
-            }
-        }
-        Ok(verdicts)
-    }
-
-    async fn name_rows_of_each(&self, scopes: &[&Located]) -> Result<Vec<Vec<Row>>, Error> {
-        let keys = Vec::from_iter(scopes.iter().map(|it| name_key(it.id, it.id)));
-        let own = self.view().get(&keys).await?.into_iter().zip(keys);
-        let rows = |(scope, (value, key)): (&&Located, (Option<Bytes>, Key))| {
-            let has_aliases = scope.state.iter().any(|it| it.aliases > 0 || it.alias_turn > 0);
-            let id = scope.id;
-            async move {
-                match has_aliases {
-                    true => self.name_rows(id).await,
-                    false => Ok(Vec::from_iter(value.map(|value| Row { key, value }))),
-                }
-            }
-        };
-        let reads = Vec::from_iter(scopes.iter().zip(own).map(rows));
-        stream::iter(reads).buffered(Self::SCANS_IN_FLIGHT).try_collect().await
-    }
-
-    async fn name_rows(&self, scope: ScopeId) -> Result<Vec<Row>, Error> {
-        let (mut range, mut rows) =
-            (KeyRange::prefix(&rows::key(tag::NAME, &[scope.as_bytes()])), Vec::new());
-        while !range.is_empty() {
-            rows.extend(self.view().next_page(&mut range).await?);
-        }
-        Ok(rows)
-    }
-
     /// Describes those of `scopes` that the data has seen.
     pub async fn describe(&self, scopes: Vec<Located>) -> Result<Vec<ScopeInfo>, Error> {
         let states: Vec<_> = scopes.into_iter().filter_map(|it| Some((it.id, it.state?))).collect();
@@ -231,24 +166,4 @@ impl Scopes {
         }
         Ok(infos)
     }
-}
-
-/// The name in each row, or `None` where it is erased.
-async fn open_names(
-    opener: &mut Opener,
-    rows: &[Row],
-) -> Result<Vec<Result<Option<Scope>, Error>>, Error> {
-    let opened = opener.open_all(rows, |pass, row| match Envelope::parse(&row.value) {
-        Ok(envelope) => pass.open(Place::new("name", &row.key), &envelope),
-        Err(error) => Some(Err(error.into())),
-    });
-    let parse = |opened: Result<Vec<u8>, Error>| match opened {
-        Ok(text) => {
-            let name = str::from_utf8(&text).ok().and_then(|text| text.parse().ok());
-            Ok(Some(name.ok_or(FormatError::Unreadable("a scope's name"))?))
-        }
-        Err(Error::Erased(_)) => Ok(None),
-        Err(error) => Err(error),
-    };
-    Ok(opened.await?.into_iter().map(parse).collect())
 }

@@ -1,17 +1,23 @@
 //! The record of who was given a scope's data.
 
+use crate::decide::seq_in;
 use crate::rows::{self, tag};
 use crate::{Act, Actor, DisclosureId, Error, LedgerEntry, Located, Reason, Scopes};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use shredlog_envelope::random_bytes;
-use shredlog_store::{Key, KeyRange, row};
+use shredlog_store::{Key, KeyRange, Limit, row};
 use shredlog_tenancy::{Revision, Scope, ScopeId, Timestamp};
 use std::fmt;
 
 /// A receipt is one row. Each scope's own still names its disclosures.
 const MAX_IN_A_RECEIPT: usize = 1000;
+/// About how many rows take as long to read as one more round trip.
+const ROWS_WORTH_A_SCAN: usize = 64;
+
+/// Each scope that was disclosed, with the numbers of those acts in the ledger.
+type Listing = HashMap<ScopeId, Vec<u64>>;
 
 pub(crate) fn disclosure_key(scope: ScopeId, id: DisclosureId) -> Key {
     rows::key(tag::DISCLOSURE, &[scope.as_bytes(), id.as_bytes()])
@@ -93,16 +99,14 @@ impl Scopes {
         }
         let choose = move |it: Located| async move {
             it.live_state(scope)?;
-            self.check_hides_names(why, &it).await?;
-            let named =
-                self.check_hides_names(&Reason::new(why.actor.clone(), recipient)?, &it).await;
-            named.map_err(|error| match error {
-                Error::Invalid(_) => Error::invalid(
+            let names = self.names_to_hide(&[&it]).await?.remove(0)?;
+            why.check_hides_all(&names)?;
+            if Reason::new(why.actor.clone(), recipient)?.check_hides_all(&names).is_err() {
+                return Err(Error::invalid(
                     "the recipient holds the scope's name or an alias, and would outlive its erasure; \
                      write \"the subject\" instead",
-                ),
-                other => other,
-            })?;
+                ));
+            }
             let act = Act::Disclose { id, recipient: recipient.into(), is_sealed };
             Ok(Some(self.decision(act, it.life(scope.kind()), why)))
         };
@@ -112,41 +116,61 @@ impl Scopes {
     /// For each scope, the disclosures that may hold its data, oldest first: its own, and those of the
     /// scopes that it is erased with. For the tenant's own scope, they are the first thousand of all.
     pub async fn disclosures(&self, scopes: &[Located]) -> Result<Vec<Vec<Disclosure>>, Error> {
-        let mut rest = KeyRange::prefix(&[tag::DISCLOSURE]);
-        let first = self.view().next_page(&mut rest).await?;
-        if first.is_empty() {
+        let all = match scopes {
+            [only] if only.state.iter().all(|state| state.parents == 0) => None,
+            _ => self.all_disclosures_if_few(scopes.len()).await?,
+        };
+        if all.as_ref().is_some_and(Listing::is_empty) {
             return Ok(vec![Vec::new(); scopes.len()]);
         }
-        // Most tenants' disclosures fit one page, which then says which scopes have none.
-        let disclosed: HashSet<_> =
-            first.iter().map(|row| rows::scope_in(&row.key)).collect::<Result<_, _>>()?;
-        let may_have_any = |scope| !rest.is_empty() || disclosed.contains(&scope);
-        let lists = Vec::from_iter(scopes.iter().map(|it| self.disclosures_of(it, &may_have_any)));
+        let lists = Vec::from_iter(scopes.iter().map(|it| self.disclosures_of(it, all.as_ref())));
         stream::iter(lists).buffered(Self::SCANS_IN_FLIGHT).try_collect().await
+    }
+
+    /// All of the tenant's, unless reading them would cost more than a scan for each of `scopes`.
+    async fn all_disclosures_if_few(&self, scopes: usize) -> Result<Option<Listing>, Error> {
+        let limit = Limit::items((scopes * ROWS_WORTH_A_SCAN).clamp(1, Limit::PAGE.items));
+        let (mut rest, mut all) = (KeyRange::prefix(&[tag::DISCLOSURE]), Listing::default());
+        for row in self.view().next_rows(&mut rest, limit).await? {
+            all.entry(rows::scope_in(&row.key)?).or_default().push(seq_in(&row)?);
+        }
+        Ok(rest.is_empty().then_some(all))
     }
 
     async fn disclosures_of(
         &self,
         scope: &Located,
-        may_have_any: &(dyn Fn(ScopeId) -> bool + Sync),
+        all: Option<&Listing>,
     ) -> Result<Vec<Disclosure>, Error> {
-        let (mut open, mut seen, mut seqs) =
-            (vec![scope.clone()], HashSet::<_>::default(), Vec::new());
+        let seqs = match scope.id {
+            ScopeId::TENANT => {
+                let mut seqs = self.listed(&[tag::DISCLOSURE]).await?;
+                seqs.truncate(MAX_IN_A_RECEIPT);
+                seqs
+            }
+            _ => self.disclosed_with_parents(scope, all).await?,
+        };
+        self.ledger_entries(&seqs).await?.iter().map(Disclosure::of).collect()
+    }
+
+    /// The numbers in the ledger, in ascending order.
+    async fn disclosed_with_parents(
+        &self,
+        scope: &Located,
+        all: Option<&Listing>,
+    ) -> Result<Vec<u64>, Error> {
+        let (mut open, mut seen, mut seqs) = (vec![scope.clone()], HashSet::default(), Vec::new());
         while let Some(scope) = open.pop() {
             if seen.insert(scope.id) {
-                if may_have_any(scope.id) {
-                    seqs.extend(
-                        self.listed(&rows::key(tag::DISCLOSURE, &[scope.id.as_bytes()])).await?,
-                    );
+                let own = rows::key(tag::DISCLOSURE, &[scope.id.as_bytes()]);
+                match all {
+                    Some(all) => seqs.extend(all.get(&scope.id).into_iter().flatten()),
+                    None => seqs.extend(self.listed(&own).await?),
                 }
                 open.extend(self.parents(&scope).all().await?);
             }
         }
-        if scope.id == ScopeId::TENANT {
-            seqs = self.listed(&[tag::DISCLOSURE]).await?;
-            seqs.truncate(MAX_IN_A_RECEIPT);
-        }
         seqs.sort_unstable();
-        self.ledger_entries(&seqs).await?.iter().map(Disclosure::of).collect()
+        Ok(seqs)
     }
 }

@@ -10,6 +10,7 @@ use shredlog_keyring::Mark;
 use shredlog_store::row::FormatError;
 use shredlog_tenancy::{Kind, Revision, ScopeId};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 pub(crate) fn stream() -> StreamId {
     StreamId::new("ledger").expect("a short id")
@@ -30,31 +31,33 @@ fn mark_of(record: &Record) -> Mark {
 pub struct LedgerEntry {
     position: u64,
     mark: Mark,
-    signed: Signed<Decision>,
+    signed: Arc<Signed<Decision>>,
     /// Whether it comes straight from its commit, and was not read from the ledger.
     pub(crate) is_fresh: bool,
 }
 
 impl LedgerEntry {
     /// `signed` must be this process's own, and `record` what the store has committed it as.
-    pub(crate) fn fresh(record: &Record, signed: Signed<Decision>) -> Self {
+    pub(crate) fn fresh(record: &Record, signed: Arc<Signed<Decision>>) -> Self {
         Self { position: record.position(), mark: mark_of(record), signed, is_fresh: true }
     }
 
     /// Whether `record` belongs to the ledger.
+    #[doc(hidden)]
     pub fn holds(record: &Record) -> bool {
         record.stream() == stream()
     }
 
     /// Checks a record of the ledger against its hash and the tenant's key.
+    #[doc(hidden)]
     pub fn verify(record: &Record, key: &PublicKey) -> Result<Self, Error> {
         record.check_hash()?;
-        let signed = Signed::from_json(record.body())?;
-        signed.verify(key)?;
+        let signed = Arc::new(Signed::read(record.body(), key)?);
         Ok(Self { position: record.position(), mark: mark_of(record), signed, is_fresh: false })
     }
 
     /// Like [`verify`](Self::verify) for each, on all cores.
+    #[doc(hidden)]
     pub fn verify_each(records: &[&Record], key: &PublicKey) -> Vec<Result<Self, Error>> {
         on_all_cores(records, |record| Self::verify(record, key))
     }

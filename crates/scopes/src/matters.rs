@@ -143,8 +143,7 @@ impl Scopes {
         if since.is_some_and(|since| since > self.now()) {
             return Err(Error::invalid("the date is in the future"));
         }
-        let by = Reason::unstated(actor)?;
-        by.check_hides(scope).map(|()| by)
+        Reason::unstated_about(actor, scope)
     }
 
     /// Gives a scope that was never seen its key, and stores its name.

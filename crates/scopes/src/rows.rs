@@ -23,27 +23,27 @@ pub mod tag {
     /// A blob's tombstone.
     pub const EXPIRED_BLOB: u8 = b'E';
     /// A scope, and one that it is erased with.
-    pub const PARENT: u8 = b'F';
+    pub(crate) const PARENT: u8 = b'F';
     /// A scope, and one that is erased with it.
-    pub const CHILD: u8 = b'G';
+    pub(crate) const CHILD: u8 = b'G';
     /// A hold.
-    pub const HOLD: u8 = b'J';
+    pub(crate) const HOLD: u8 = b'J';
     /// An object that shows where the tenant's blobs are, or its archive.
     pub const OBJECT_MARKER: u8 = b'K';
     /// A scope has fields in a stream.
-    pub const LINK: u8 = b'L';
+    pub(crate) const LINK: u8 = b'L';
     /// How far an import has come.
     pub const IMPORT: u8 = b'M';
     /// A scope's name, or one of its aliases, sealed under it.
     pub const NAME: u8 = b'N';
     /// A scope's streams hold another scope's fields.
-    pub const PARTY: u8 = b'O';
+    pub(crate) const PARTY: u8 = b'O';
     /// A receipt.
     pub const RECEIPT: u8 = b'P';
     /// In a forwarded store, how far it has come.
     pub const FORWARDED: u8 = b'R';
     /// A block of a stream's records that holds a scope's fields.
-    pub const LINKED_BLOCK: u8 = b'Q';
+    pub(crate) const LINKED_BLOCK: u8 = b'Q';
     /// A scope, or an alias.
     pub const SCOPE: u8 = b'S';
     /// The tenant.
@@ -57,7 +57,7 @@ pub mod tag {
     /// A copy that erasures wait for.
     pub const COPY: u8 = b'Y';
     /// A disclosure.
-    pub const DISCLOSURE: u8 = b'Z';
+    pub(crate) const DISCLOSURE: u8 = b'Z';
 }
 
 /// A row key: a tag, then parts of fixed length.

@@ -96,15 +96,20 @@ impl<T: Statement> Signed<T> {
         }
     }
 
-    /// Like [`from_json`](Self::from_json) and [`verify`](Self::verify) for each, on all cores.
+    /// Reads the JSON form, if the holder of `key` signed it.
+    pub fn read(json: &[u8], key: &PublicKey) -> Result<Self, Error> {
+        let signed = Self::from_json(json)?;
+        signed.verify(key)?;
+        Ok(signed)
+    }
+
+    /// Like [`read`](Self::read) for each, on all cores.
+    #[doc(hidden)]
     pub fn read_each(jsons: &[&[u8]], key: &PublicKey) -> Vec<Result<Self, Error>>
     where
         T: Send,
     {
-        on_all_cores(jsons, |json| {
-            let signed = Self::from_json(json)?;
-            signed.verify(key).map(drop).map(|()| signed)
-        })
+        on_all_cores(jsons, |json| Self::read(json, key))
     }
 
     /// The statement, whoever wrote it.

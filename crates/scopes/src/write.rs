@@ -1,13 +1,13 @@
 //! Keys for sealing, and the checks that make it safe to take them from a cache.
 
 use crate::quota::{Meter, OverQuota};
-use crate::rows::{ScopeRow, ScopeState, TENANT_KEY, TenantRow, name_key, scope_key};
-use crate::{Error, Located, Named, Scopes};
-use shredlog_envelope::{Place, ScopeKey};
+use crate::rows::{TENANT_KEY, TenantRow};
+use crate::{Error, Located, Named, Permit, Scopes};
+use shredlog_envelope::ScopeKey;
 use shredlog_fence::Want;
 use shredlog_journal::Sensitivity;
 use shredlog_store::{Committed, Key, Resend, Txn};
-use shredlog_tenancy::{ScopeId, Timestamp};
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -16,17 +16,6 @@ type Share<'a> = &'a (dyn Fn(&mut Meter, &[Located]) -> Result<(), OverQuota> + 
 
 fn takes_no_share(_: &mut Meter, _: &[Located]) -> Result<(), OverQuota> {
     Ok(())
-}
-
-/// A scope's key, for one commit that checks that the scope is still live.
-#[derive(Clone, Debug)]
-pub struct Permit {
-    key: Arc<ScopeKey>,
-    /// The name that was asked for, which may be an alias.
-    name: Named,
-    row: Key,
-    /// When it was issued.
-    at: Timestamp,
 }
 
 /// A commit that stores sealed data.
@@ -53,92 +42,35 @@ impl<E: Into<Error>> From<E> for Failure {
     }
 }
 
-impl Permit {
-    /// The key.
-    pub fn key(&self) -> &ScopeKey {
-        &self.key
-    }
-
-    /// The pseudonym of the scope, never of an alias.
-    pub fn scope(&self) -> ScopeId {
-        self.key.scope()
-    }
-
-    fn is_aliased(&self) -> bool {
-        self.name.id != self.scope()
-    }
-
-    fn rows(&self) -> impl Iterator<Item = Key> {
-        let alias = self.is_aliased().then(|| self.name.row.clone());
-        [self.row.clone()].into_iter().chain(alias)
-    }
-
-    /// Checks the scope's row, and notes the key and the name there on a revision's first write.
-    fn admit(&self, txn: &mut Txn, scopes: &Scopes) -> Result<(), Failure> {
-        if self.is_aliased() {
-            match ScopeRow::decode(txn.get(&self.name.row))? {
-                Some(ScopeRow::Alias { target, .. }) if target == self.scope() => {}
-                _ => return Err(Failure::Stale),
-            }
-        }
-        let mut state = match ScopeRow::decode(txn.get(&self.row))? {
-            Some(ScopeRow::Scope(state)) => state,
-            None if !self.is_aliased() => ScopeState::new(self.name.scope.kind().clone(), self.at),
-            _ => return Err(Failure::Stale),
-        };
-        state.check_takes_writes(self.scope())?;
-        let fingerprint = self.key.fingerprint();
-        if state.fence.revision() != self.key.revision()
-            || state.fingerprint.is_some_and(|known| known != fingerprint)
-        {
-            return Err(Failure::Stale);
-        }
-        if !self.is_known_to(&state) {
-            let tenant = TenantRow::decode(txn.get(&TENANT_KEY))?;
-            if tenant.survey.is_some()
-                && scopes.minimums_under(&tenant).must_keep(state.facts(), self.at).is_some()
-            {
-                TenantRow::end_survey(txn)?;
-            }
-            if !self.is_aliased() {
-                self.put_name(txn, &self.name);
-                state.is_named = true;
-            }
-            state.fingerprint = Some(fingerprint);
-            txn.put(self.row.clone(), state.encode());
-        }
-        Ok(())
-    }
-
-    fn is_known_to(&self, state: &ScopeState) -> bool {
-        state.fingerprint.is_some() && (state.is_named || self.is_aliased())
-    }
-
-    pub(crate) fn put_name(&self, txn: &mut Txn, name: &Named) {
-        let (key, text) = (name_key(self.scope(), name.id), name.scope.to_string());
-        let sealed = self.key.cipher().seal(Place::new("name", &key), text.as_bytes());
-        txn.put(key, sealed.into());
-    }
-
-    /// Changes the counts in the scope's row.
-    pub fn count(&self, txn: &mut Txn, change: impl FnOnce(&mut ScopeState)) -> Result<(), Error> {
-        ScopeState::update(txn, &self.row, change)
-    }
-}
-
 impl Located {
+    fn check_takes_writes(&self) -> Result<(), Error> {
+        self.state.iter().try_for_each(|state| state.check_takes_writes(self.id))
+    }
+
     fn want(&self) -> Want {
         let fingerprint = self.state.as_ref().and_then(|state| state.fingerprint);
         Want::new(self.id, self.revision()).sealed_under(fingerprint)
     }
 }
 
-/// Permits, and the epoch that they hold for.
-struct Issued {
+/// What the data says of some names, before any key is loaded or made.
+struct Found {
     epoch: u64,
-    permits: Vec<Result<Permit, Error>>,
-    /// Every scope's row already knows its key and its name.
-    are_known: bool,
+    located: Vec<Located>,
+    /// The tenant's quota, if it has one and some of these scopes are new.
+    meter: Option<Meter>,
+}
+
+impl Found {
+    /// Fails if any of the scopes is erased or closed, so that none of the others gets a key.
+    fn check_all_take_writes(&self) -> Result<(), Error> {
+        self.located.iter().try_for_each(Located::check_takes_writes)
+    }
+
+    /// Fails if the write would be over the quota, so that it leaves no keys behind.
+    fn check_has_room(&self, share: Share<'_>) -> Result<(), Error> {
+        Ok(self.meter.clone().map_or(Ok(()), |mut meter| share(&mut meter, &self.located))?)
+    }
 }
 
 impl Scopes {
@@ -173,12 +105,8 @@ impl Scopes {
         for _ in 0..Self::MAX_ATTEMPTS {
             let (epoch, permits) = match cached.take() {
                 Some(cached) => cached,
-                None => {
-                    // Boxed, so that the common path carries none of its state.
-                    let Issued { epoch, permits, .. } =
-                        Box::pin(self.issue(names, true, share)).await?;
-                    (epoch, permits.into_iter().collect::<Result<_, _>>()?)
-                }
+                // Boxed, so that the common path carries none of its state.
+                None => Box::pin(self.fresh_permits(names, share)).await?,
             };
             let Write { mut reads, resend, mut plan } = prepare(&permits)?;
             reads.extend([TENANT_KEY, Meter::KEY]);
@@ -205,11 +133,26 @@ impl Scopes {
         &self,
         names: &[Named],
     ) -> Result<Vec<Result<Arc<ScopeKey>, Error>>, Error> {
+        self.sealing_keys_within_quota(names, &takes_no_share).await
+    }
+
+    /// Like [`sealing_keys`](Self::sealing_keys), and tries `share` as
+    /// [`write_within_quota`](Self::write_within_quota) does.
+    pub async fn sealing_keys_within_quota(
+        &self,
+        names: &[Named],
+        share: Share<'_>,
+    ) -> Result<Vec<Result<Arc<ScopeKey>, Error>>, Error> {
         self.check_writable().await?;
         for _ in 0..Self::MAX_ATTEMPTS {
-            let Issued { epoch, mut permits, are_known } =
-                self.issue(names, false, &takes_no_share).await?;
-            if !are_known {
+            let found = self.find(names).await?;
+            found.check_has_room(share)?;
+            let (epoch, mut permits) = (found.epoch, self.issue(names, &found).await?);
+            let is_known = |(permit, it): (&Result<Permit, Error>, &Located)| match permit {
+                Ok(permit) => it.state.as_ref().is_some_and(|state| permit.is_known_to(state)),
+                Err(_) => true,
+            };
+            if !permits.iter().zip(&found.located).all(is_known) {
                 let scopes = self.clone();
                 let reads = permits.iter().flatten().flat_map(Permit::rows).chain([TENANT_KEY]);
                 let commit = self.journal().committer().transact(reads.collect(), move |txn| {
@@ -229,7 +172,7 @@ impl Scopes {
                     Err(Failure::Stale) => continue,
                 };
             }
-            return Ok(permits.into_iter().map(|permit| Ok(permit?.key)).collect());
+            return Ok(permits.into_iter().map(|permit| Ok(permit?.into_key())).collect());
         }
         Err(Error::contended())
     }
@@ -237,10 +180,12 @@ impl Scopes {
     /// Loads or makes the keys of a write that is about to come, so that it finds them cached. A
     /// failure is left for that write to meet, and so is making keys under a quota.
     pub async fn prepare_keys(&self, names: &[Named]) {
-        let refuse_under_any_quota =
-            |_: &mut Meter, _: &[Located]| Err(OverQuota::OpenStreams { limit: 0 });
-        if self.cached_permits(names).is_none() {
-            _ = self.issue(names, true, &refuse_under_any_quota).await;
+        if self.cached_permits(names).is_none()
+            && let Ok(found) = self.find(names).await
+            && found.meter.is_none()
+            && found.check_all_take_writes().is_ok()
+        {
+            _ = self.issue(names, &found).await;
         }
     }
 
@@ -252,41 +197,43 @@ impl Scopes {
 
     fn cached_permits(&self, names: &[Named]) -> Option<(u64, Vec<Permit>)> {
         let (epoch, at) = (self.epoch(), self.now());
-        let permit = |name: &Named| {
-            let key = self.keychain().cached(name.id, epoch)?;
-            Some(Permit { key, name: name.clone(), row: name.row.clone(), at })
-        };
+        let permit =
+            |name: &Named| Some(Permit::new(self.keychain().cached(name.id, epoch)?, name, at));
         Some((epoch, names.iter().map(permit).collect::<Option<_>>()?))
     }
 
-    /// Reads the rows, and gets the keys of the scopes that are live. With `all_or_none`, no key is
-    /// made if any scope is erased.
-    async fn issue(
+    async fn fresh_permits(
         &self,
         names: &[Named],
-        all_or_none: bool,
         share: Share<'_>,
-    ) -> Result<Issued, Error> {
+    ) -> Result<(u64, Vec<Permit>), Error> {
+        let found = self.find(names).await?;
+        found.check_all_take_writes()?;
+        found.check_has_room(share)?;
+        let permits = self.issue(names, &found).await?.into_iter().collect::<Result<_, _>>()?;
+        Ok((found.epoch, permits))
+    }
+
+    async fn find(&self, names: &[Named]) -> Result<Found, Error> {
         let (located, tenant) = self.locate_with(names, vec![TENANT_KEY, Meter::KEY]).await?;
         let TenantRow { epoch, is_erased, .. } = TenantRow::decode(tenant[0].as_deref())?;
         if is_erased {
             self.check_tenant_live().await?;
         }
         self.0.epoch.store(epoch, SeqCst);
-        let want = |it: &Located| {
-            it.state.iter().try_for_each(|state| state.check_takes_writes(it.id))?;
-            Ok(it.want().in_epoch(epoch))
-        };
-        let wants: Vec<Result<Want, Error>> = located.iter().map(want).collect();
-        if let Some(erased) = wants.iter().find_map(|it| it.as_ref().err().filter(|_| all_or_none))
-        {
-            return Err(erased.clone());
-        }
-        if located.iter().any(|it| it.state.is_none())
-            && let Some(mut meter) = Meter::decode(tenant[1].as_deref())?
-        {
-            share(&mut meter, &located)?;
-        }
+        let is_any_new = located.iter().any(|it| it.state.is_none());
+        let meter = Meter::decode(tenant[1].as_deref().filter(|_| is_any_new))?;
+        Ok(Found { epoch, located, meter })
+    }
+
+    /// Loads or makes the key of each scope that takes writes, and answers for each name in order.
+    async fn issue(
+        &self,
+        names: &[Named],
+        found: &Found,
+    ) -> Result<Vec<Result<Permit, Error>>, Error> {
+        let want = |it: &Located| it.check_takes_writes().map(|()| it.want().in_epoch(found.epoch));
+        let wants: Vec<Result<Want, Error>> = found.located.iter().map(want).collect();
         let live = || wants.iter().flatten().cloned().collect();
         let mut keys = self.keychain().to_seal(live()).await;
         let is_barred = |key: &Result<_, _>| {
@@ -301,16 +248,12 @@ impl Scopes {
                 Err(error) => return Err(error),
             }
         }
-        let (mut keys, mut are_known) = (keys.into_iter(), true);
-        let permit = |((name, located), want): ((&Named, &Located), Result<Want, Error>)| {
+        let mut keys = keys.into_iter();
+        let permit = |(name, want): (&Named, Result<Want, Error>)| {
             let key = want.and_then(|_| Ok(keys.next().expect("one key for each want")?))?;
-            let permit =
-                Permit { key, name: name.clone(), row: scope_key(located.id), at: self.now() };
-            are_known &= located.state.as_ref().is_some_and(|state| permit.is_known_to(state));
-            Ok(permit)
+            Ok(Permit::new(key, name, self.now()))
         };
-        let permits = names.iter().zip(&located).zip(wants).map(permit).collect();
-        Ok(Issued { epoch, permits, are_known })
+        Ok(names.iter().zip(wants).map(permit).collect())
     }
 }
 

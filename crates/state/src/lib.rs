@@ -18,5 +18,5 @@ pub use inbox::{
 pub use items::{
     Expired, ExpiredList, Item, ItemInfo, ItemList, Items, PutItem, VersionInfo, VersionList,
 };
-pub use upkeep::{Envelopes, Examined, Reclaimed, envelopes, reclaim};
+pub use upkeep::{Envelopes, Examined, envelopes, reclaim};
 pub use values::{Value, ValueList, Values};

@@ -3,7 +3,7 @@
 use crate::Sort;
 use crate::sealed::{Body, Sealed, whose};
 use crate::walk::{Opened, Walk};
-use shredlog_scopes::{Error, Scopes};
+use shredlog_scopes::{Error, Freed, Scopes};
 use shredlog_store::{Bytes, Key, KeyRange, Resend, Row, Txn};
 use shredlog_tenancy::{Revision, ScopeId};
 
@@ -52,29 +52,19 @@ fn examine((Row { key, value }, opened): Opened<'_>) -> Result<Examined, Error> 
     Ok(Examined { key: key.clone(), sort, owner, envelope, opened: opened.map(drop) })
 }
 
-/// What [`reclaim`] deleted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Reclaimed {
-    /// How many envelopes.
-    pub envelopes: u64,
-    /// By how much the rows shrank.
-    pub bytes: u64,
-}
-
 /// Deletes the envelopes of lives that are erased. Reads of them still answer that they are.
 ///
 /// It needs no clearance, since the erasure had one. A life counts as erased only if the data and
 /// the register both say so, and a row that cannot be read is left for the drill to find.
-pub async fn reclaim(scopes: &Scopes) -> Result<Reclaimed, Error> {
+pub async fn reclaim(scopes: &Scopes) -> Result<Freed, Error> {
     scopes.check_reconciled().await?;
-    let mut all = Reclaimed::default();
+    let mut all = Freed::default();
     for mut range in Sort::ALL.map(every_row) {
         while let rows @ [_, ..] = &scopes.view().next_page(&mut range).await?[..] {
             let stubs = stubs_for(scopes, rows).await?;
             if !stubs.is_empty() {
-                let Reclaimed { envelopes, bytes } = replace(scopes, stubs).await?;
-                all = Reclaimed { envelopes: all.envelopes + envelopes, bytes: all.bytes + bytes };
+                let Freed { count, bytes } = replace(scopes, stubs).await?;
+                all = Freed { count: all.count + count, bytes: all.bytes + bytes };
             }
         }
     }
@@ -88,23 +78,10 @@ async fn stubs_for(scopes: &Scopes, rows: &[Row]) -> Result<Vec<(Row, Bytes)>, E
         Some((owner, Sealed::decode(&row.value).ok()?.envelope(owner).ok()??.revision()))
     };
     let lives: Vec<_> = rows.iter().filter_map(|row| Some((row, life(row)?))).collect();
-    // The rows come in the order of their owners.
-    let mut owners: Vec<ScopeId> = lives.iter().map(|(_, (owner, _))| *owner).collect();
-    owners.dedup();
-    let states = owners.iter().zip(scopes.states(&owners).await?);
-    let fenced = states.filter_map(|(&owner, state)| Some((owner, state?.fence)));
-    let (owners, fences): (Vec<_>, Vec<_>) =
-        fenced.filter(|(_, fence)| !fence.erasures().is_empty()).unzip();
-    if owners.is_empty() {
-        return Ok(Vec::new());
-    }
-    let registered = scopes.keychain().fences(&owners).await?;
+    let dead = scopes.dead_lives(lives.iter().map(|(_, (owner, _))| *owner)).await?;
     let mut stubs = Vec::new();
     for (row, (owner, revision)) in lives {
-        if let Ok(index) = owners.binary_search(&owner)
-            && fences[index].erasure_of(revision).is_some()
-            && registered[index].as_ref().is_some_and(|it| it.erasure_of(revision).is_some())
-        {
+        if dead.has(owner, revision) {
             let stub = Sealed { body: Body::Reclaimed(revision), ..Sealed::decode(&row.value)? };
             stubs.push((row.clone(), stub.encode()));
         }
@@ -112,16 +89,15 @@ async fn stubs_for(scopes: &Scopes, rows: &[Row]) -> Result<Vec<(Row, Bytes)>, E
     Ok(stubs)
 }
 
-async fn replace(scopes: &Scopes, stubs: Vec<(Row, Bytes)>) -> Result<Reclaimed, Error> {
+async fn replace(scopes: &Scopes, stubs: Vec<(Row, Bytes)>) -> Result<Freed, Error> {
     let reads = stubs.iter().map(|(row, _)| row.key.clone()).collect();
     let plan = move |txn: &mut Txn| {
-        let mut done = Reclaimed::default();
+        let mut done = Freed::default();
         for (Row { key, value }, stub) in &stubs {
             // The scope's next life may have written this value since.
             if txn.get(key) == Some(value) {
                 txn.put(key.clone(), stub.clone());
-                done.envelopes += 1;
-                done.bytes += value.len().saturating_sub(stub.len()) as u64;
+                done.add(value.len().saturating_sub(stub.len()) as u64);
             }
         }
         Ok::<_, Error>(done)

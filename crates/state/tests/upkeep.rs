@@ -55,7 +55,7 @@ async fn era_11_what_is_reclaimed_still_reads_as_erased() -> Tested {
     };
     let before = stored();
     let reclaimed = reclaim(&scopes).await?;
-    assert_eq!((reclaimed.envelopes, reclaimed.bytes), (4, before - stored()));
+    assert_eq!((reclaimed.count, reclaimed.bytes), (4, before - stored()));
     assert!(reclaimed.bytes > 3 * SIZE as u64);
     assert_eq!(reclaim(&scopes).await?, Default::default());
 
@@ -75,7 +75,7 @@ async fn era_11_a_row_that_only_claims_an_erasure_is_not_believed() -> Tested {
     let own = data.tamper(scopes.tenant_name(), |rows, _| {
         rows.insert(state_row(bob), rows[&state_row(ada)].clone()).unwrap()
     });
-    assert_eq!(reclaim(&scopes).await?.envelopes, 4);
+    assert_eq!(reclaim(&scopes).await?.count, 4);
     data.tamper(scopes.tenant_name(), |rows, _| rows.insert(state_row(bob), own));
     let values = Values::new(&scopes, &people[1]);
     assert_eq!(values.get("k").await?.unwrap().data.len(), SIZE);

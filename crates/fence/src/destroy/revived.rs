@@ -5,10 +5,11 @@
 //! destruction, and whoever destroys the key next closes it.
 
 use crate::entry::{self, Registered};
+use crate::error::contended;
 use crate::members::{Member, Members};
 use crate::{Error, MAX_SWAPS};
 use foldhash::{HashMap, HashSet};
-use shredlog_keyring::{BackendError, Finality, KeyName, Swap};
+use shredlog_keyring::{Finality, KeyName, Swap};
 use shredlog_tenancy::{Revision, ScopeId};
 
 /// What an open note has for its root. No root of this number is ever retired.
@@ -102,8 +103,4 @@ impl Members {
         }
         Ok(lost)
     }
-}
-
-fn contended() -> Error {
-    BackendError::unavailable("the register kept changing").into()
 }

@@ -7,9 +7,9 @@ mod restore;
 
 pub use frames::Header;
 
+use crate::error::OVERTAKEN;
 use crate::state::Origin;
 use crate::unlocked::Unlocked;
-use crate::upkeep::OVERTAKEN;
 use crate::wrapped_roots::{ENTRY, LOCATION};
 use crate::{Error, RingState, SlotRing};
 use frames::{FULL, Frame, Frames};

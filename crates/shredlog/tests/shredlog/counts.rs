@@ -165,3 +165,20 @@ async fn a_feed_of_interleaved_archived_scopes_fetches_no_object_more_than_twice
     assert!((people + 1..=2 * people).contains(&fetches), "{fetches}");
     Ok(())
 }
+
+#[tokio::test]
+async fn an_erasure_scans_once_for_disclosures_and_once_for_its_names() -> Tested {
+    let (Sandbox { tenant, data_faults, .. }, folder) =
+        (&with_people(3).await, tempfile::tempdir()?);
+    let plain = calls(data_faults, tenant.forget("0")).await;
+
+    let disclose = tenant.disclose(&person(1), "the court", dpo(), "order 9");
+    disclose.to_folder(folder.path().join("court")).await?;
+    let disclosed = calls(data_faults, tenant.forget("1")).await;
+    assert_eq!(count(&disclosed, "scan"), count(&plain, "scan"));
+
+    tenant.batch().claim(&"order:17".parse()?, &person(2)).commit().await?;
+    let aliased = calls(data_faults, tenant.forget("2")).await;
+    assert_eq!(count(&aliased, "scan"), count(&plain, "scan") + 1);
+    Ok(())
+}

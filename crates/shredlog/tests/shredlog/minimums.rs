@@ -2,7 +2,9 @@
 
 use crate::support::*;
 use shredlog::testing::Sandbox;
-use shredlog::{Act, Error, Expect, Kind, Marks, MustKeep, Policy, Rule, Since, Tenant};
+use shredlog::{
+    Act, Error, Expect, Kind, Marks, MustKeep, Policy, Rule, Scope, ScopeStatus, Since, Tenant,
+};
 
 /// An instance that keeps each subject for a year, and each claim until it is closed.
 async fn officer(sandbox: &Sandbox) -> Tenant {
@@ -94,5 +96,35 @@ async fn ret_3_a_minimum_leaves_a_purpose_and_a_party_free_to_go() -> Tested {
     tenant.lift_minimums(&Kind::subject(), dpo(), "repealed").await?;
     tenant.forget("cleo").await?;
     is_kept(tenant.erase(&"bill:1".parse()?, dpo(), "asked").await);
+    Ok(())
+}
+
+#[tokio::test]
+async fn ret_3_a_minimum_that_overtakes_a_cascade_in_steps_saves_the_rest() -> Tested {
+    for kept in ["note", "subject"] {
+        let sandbox = two_people().await;
+        let (app, ada, year) = (&sandbox.tenant, subject(ADA), "1y".parse()?);
+        let notes = Vec::from_iter((0..20).map(|number| Scope::new("note", number).unwrap()));
+        for note in &notes {
+            app.link(note, &ada, dpo()).await?;
+        }
+        // Each name that is asked for takes room from the cascade, so this needs few edges.
+        let others = std::iter::repeat_n("bill:1".parse()?, 9_989);
+        let erasure = app.erasure([ada].into_iter().chain(others), dpo(), "asked").unknown(true);
+        assert_eq!(erasure.plan().await?.targets[0].more(), 15);
+
+        let mut pause = sandbox.data_faults.pause_next("commit");
+        let erasure = tokio::spawn(async move { erasure.run().await });
+        pause.reached().await;
+        let policy =
+            Policy::new([Rule::erase(kept.parse()?, year, Since::Opening).at_least(year)])?;
+        sandbox.configured(|it| it.retention(policy)).await;
+        drop(pause);
+
+        is_kept(erasure.await?);
+        for note in &notes {
+            assert_eq!(app.scope(note).await?.unwrap().status, ScopeStatus::Live, "{kept}");
+        }
+    }
     Ok(())
 }

@@ -87,6 +87,7 @@ impl Items {
     }
 
     /// Lists the items that have expired and are not yet swept.
+    #[doc(hidden)]
     pub fn expired(&self) -> ExpiredList {
         let now = self.scopes.now();
         let end = KeyRange::prefix(&ItemId([u8::MAX; 16]).expiry_key(now)).end;
@@ -96,6 +97,7 @@ impl Items {
 
     /// A sweep's step before it erases: makes each expiry final, so that no put or new expiry is
     /// acknowledged and then swept. It gives the items that are still expired.
+    #[doc(hidden)]
     pub async fn doom(&self, items: Vec<Expired>) -> Result<Vec<Expired>, Error> {
         self.for_each_expired(items, |scopes, txn, id, head| {
             Head { is_doomed: true, ..head.clone() }.put(scopes, id, txn, Some(head));
@@ -104,6 +106,7 @@ impl Items {
     }
 
     /// A sweep's last step: takes items whose erasure is complete off the list of the expired.
+    #[doc(hidden)]
     pub async fn strike_off(&self, items: Vec<Expired>) -> Result<(), Error> {
         let strike = |_: &Scopes, txn: &mut Txn, id: ItemId, head: &Head| {
             head.expires_at.into_iter().for_each(|at| txn.delete(id.expiry_key(at)));

@@ -91,6 +91,7 @@ impl Items {
 
     /// The scopes whose erasure leaves nothing under the name: the item's, and those of versions
     /// that a deferred erasure has left of earlier items.
+    #[doc(hidden)]
     pub async fn roots(&self, name: impl Display) -> Result<Vec<Scope>, Error> {
         let (name, id) = self.identify(name)?;
         let head = Head::read(&self.scopes, id).await?.ok_or_else(no_such_item)?;
@@ -106,6 +107,7 @@ impl Items {
     }
 
     /// Which version each of these scopes is, or `None` where it is none or does not open.
+    #[doc(hidden)]
     pub async fn versions_in(&self, scopes: &[ScopeId]) -> Result<Vec<Option<VersionName>>, Error> {
         let mut names = Vec::with_capacity(scopes.len());
         for scopes in scopes.chunks(CONTENTS_PER_READ) {
