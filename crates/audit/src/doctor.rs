@@ -27,7 +27,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Check {
-    /// `destroy`, `durability`, `permissions`, `reconciled`, `owed`, `overdue` or `rotation`.
+    /// `destroy`, `durability`, `permissions`, `archive`, `reconciled`, `owed`, `overdue` or `rotation`.
     pub check: &'static str,
     /// How it came out.
     pub verdict: Verdict,
@@ -37,7 +37,7 @@ pub struct Check {
     pub remedy: Option<String>,
 }
 
-/// The checks so far, in the order that they were made.
+/// The checks, in the order that they were made.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Checkup {
@@ -58,6 +58,19 @@ impl Checkup {
     /// The checks that call for action.
     pub fn findings(&self) -> impl Iterator<Item = &Check> {
         self.checks.iter().filter(|check| check.verdict == Verdict::Finding)
+    }
+}
+
+/// Makes a [`Checkup`], one check after another.
+#[derive(Debug, Default)]
+pub struct Doctor {
+    checks: Vec<Check>,
+}
+
+impl Doctor {
+    /// All that it has checked.
+    pub fn finish(self) -> Checkup {
+        Checkup { checks: self.checks }
     }
 
     /// Adds a check that needs no remedy.
@@ -163,7 +176,7 @@ impl Checkup {
             let detail = format!("its erasures cannot be checked: {error}");
             other.advise("owed", Verdict::Finding, detail, "Run `shredlog doctor`.");
         }
-        for Check { check, detail, remedy, .. } in other.findings() {
+        for Check { check, detail, remedy, .. } in other.finish().findings() {
             self.checks.retain(|it| (it.check, it.verdict) != (*check, Verdict::Ok));
             let remedy = format!(
                 "{} Name that tenant with --tenant.",

@@ -11,7 +11,7 @@ mod tree;
 
 pub use auditor::{Audit, Auditor, Contradiction};
 pub use checkpoint::Checkpoint;
-pub use doctor::{Check, Checkup, Holds, Verdict};
+pub use doctor::{Check, Checkup, Doctor, Holds, Verdict};
 pub use drill::{DrillReport, Finding, Tally, Trouble, drill};
 pub use evidence::{Evidence, write_evidence};
 pub use issue::{Depth, issue_checkpoint};

@@ -6,11 +6,11 @@ pub use shredlog_audit::{
 };
 
 use crate::adapter::Backend;
-use crate::builder::open_backend;
 use crate::keys::KeyStatus;
 use crate::location::Location;
+use crate::open::open_backend;
 use crate::{Blobs, Builder, CacheLimits, Error, Keyless, Shredlog, Tenant, TenantName};
-use shredlog_audit::{Depth, Holds, issue_checkpoint, write_evidence};
+use shredlog_audit::{Depth, Doctor, Holds, issue_checkpoint, write_evidence};
 use shredlog_scopes::{Deployment, open_journal};
 use std::path::Path;
 
@@ -65,8 +65,8 @@ impl Builder {
     /// Checks `log`, which was opened from these locations, and every tenant's erasures. It makes and
     /// destroys a throwaway key of `tenant` in each ring, and writes no data.
     pub async fn doctor(&self, log: &Shredlog, tenant: &str) -> Result<Checkup, Error> {
-        let (scopes, mut checkup) = (log.tenant(tenant).await?.scopes, Checkup::default());
-        checkup.check_rings(&scopes).await?;
+        let (scopes, mut doctor) = (log.tenant(tenant).await?.scopes, Doctor::default());
+        doctor.check_rings(&scopes).await?;
         for (what, given, holds) in [
             ("the data", &self.data, Holds::Ciphertext),
             ("the objects", &self.objects, Holds::Ciphertext),
@@ -76,34 +76,34 @@ impl Builder {
         ] {
             match given.as_ref().map(|given| given.locate(&self.adapters)).transpose()? {
                 None => {}
-                Some(Location::Path(path)) => checkup.check_path(what, path, holds),
+                Some(Location::Path(path)) => doctor.check_path(what, path, holds),
                 Some(location) => match open_backend(&location, false).await? {
-                    Some(Backend::Store(store)) => checkup.check_store(what, &*store).await?,
-                    _ => checkup.cannot_tell_durability(what),
+                    Some(Backend::Store(store)) => doctor.check_store(what, &*store).await?,
+                    _ => doctor.cannot_tell_durability(what),
                 },
             }
         }
-        checkup.check_archive(&scopes).await?;
-        checkup.check_erasures(&scopes).await?;
+        doctor.check_archive(&scopes).await?;
+        doctor.check_erasures(&scopes).await?;
         for (name, _) in log.deployment.tenants().await? {
             if name != *scopes.tenant_name() {
                 let other = log.deployment.open_tenant(&name).await;
-                checkup.check_other_tenant(name.as_str(), other).await;
+                doctor.check_other_tenant(name.as_str(), other).await;
             }
         }
         match log.key_status().await {
-            Ok(status) => check_rotation(&mut checkup, &status),
+            Ok(status) => check_rotation(&mut doctor, &status),
             // Another tenant that does not open must not hide what was found in this one.
             Err(error) => {
                 let detail = format!("the state of the keys cannot be read: {error}");
-                checkup.advise("rotation", Verdict::Finding, detail, "Check every tenant.");
+                doctor.advise("rotation", Verdict::Finding, detail, "Check every tenant.");
             }
         }
-        Ok(checkup)
+        Ok(doctor.finish())
     }
 }
 
-fn check_rotation(checkup: &mut Checkup, status: &KeyStatus) {
+fn check_rotation(doctor: &mut Doctor, status: &KeyStatus) {
     let rotate = "Run `shredlog keys rotate --backup FILE`.";
     let (detail, remedy) = match (status, status.oldest_not_final) {
         (KeyStatus { moving_to: Some(_), .. }, _) => {
@@ -114,7 +114,7 @@ fn check_rotation(checkup: &mut Checkup, status: &KeyStatus) {
             format!("erasures that only a rotation makes final: {not_final}, since {since:.0}"),
             rotate,
         ),
-        _ => return checkup.note("rotation", Verdict::Ok, "no erasure waits for a rotation"),
+        _ => return doctor.note("rotation", Verdict::Ok, "no erasure waits for a rotation"),
     };
-    checkup.advise("rotation", Verdict::Finding, detail, remedy);
+    doctor.advise("rotation", Verdict::Finding, detail, remedy);
 }

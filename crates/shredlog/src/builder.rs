@@ -1,11 +1,9 @@
 use crate::adapter::{self, Adapter, Backend};
-use crate::copies::Finder;
-use crate::folder;
-use crate::location::{Given, Location, check_apart};
+use crate::location::{Given, Location};
 use crate::{CacheLimits, Clock, Error, Keyless, Policy, Sensitivity, Shredlog};
 use shredlog_keyring::{KeyRing, Register};
-use shredlog_scopes::{Deployment, Settings};
-use shredlog_store::{Objects, Store, StoreObjects};
+use shredlog_scopes::Settings;
+use shredlog_store::{Objects, Store};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -42,7 +40,7 @@ impl Builder {
             archive: None,
             attached: Vec::new(),
             rings: Vec::new(),
-            adapters: adapter::built_in(),
+            adapters: adapter::built_in::all(),
             is_exclusive: false,
             cache: CacheLimits::default(),
             settings: Settings::default(),
@@ -187,7 +185,7 @@ impl Builder {
     /// Opens the data alone, to verify it.
     pub async fn open_without_keys(self) -> Result<Keyless, Error> {
         let data = self.locate(&self.data, "data")?;
-        Ok(Keyless::new(self.existing_store(&data).await?.ok_or_else(|| no_store(&data))?))
+        Ok(Keyless(self.required_store(&data).await?))
     }
 
     /// A location as it may be written into a file: a URL loses its password.
@@ -197,125 +195,6 @@ impl Builder {
             _ => Ok(location.to_owned()),
         }
     }
-
-    async fn open_with(self, may_create: bool) -> Result<Shredlog, Error> {
-        let (data, keys) = (self.locate(&self.data, "data")?, self.locate(&self.keys, "keys")?);
-        let root = self.root.as_ref().map(|root| root.locate(&self.adapters)).transpose()?;
-        self.check_keys_apart().await?;
-        let existing = self.existing_store(&data).await?;
-        if existing.is_none() && !may_create {
-            return Err(no_store(&data));
-        }
-        let service = self.open_keys(&keys, root.as_ref(), existing.is_none()).await?;
-        let store = match existing {
-            Some(store) => store,
-            None => self.open_store(&data, true).await?.ok_or_else(|| no_store(&data))?,
-        };
-        let objects = self.objects_of(&data, &store, may_create).await?;
-        let mut settings = self.settings.clone();
-        if let Some(archive) = &self.archive {
-            settings.archive =
-                Some(open_objects(&archive.locate(&self.adapters)?, may_create).await?);
-        }
-        let finder = Arc::new(Finder(Self { is_exclusive: false, ..self.clone() }));
-        settings.stores = Some(finder.clone());
-        settings.dedicated_keys = matches!(keys, Location::Path(_));
-        let deployment = match may_create {
-            true => Deployment::open_or_create(store, service, settings).await?,
-            false => Deployment::open(store, service, settings).await?,
-        };
-        Ok(Shredlog::new(deployment, objects, finder, may_create))
-    }
-
-    pub(crate) async fn check_keys_apart(&self) -> Result<(), Error> {
-        for ciphertext in self.objects.iter().chain(&self.archive).chain(&self.data) {
-            for secret in self.root.iter().chain(&self.keys) {
-                let adapters = &self.adapters;
-                check_apart(&ciphertext.locate(adapters)?, &secret.locate(adapters)?).await?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) async fn objects_of(
-        &self,
-        data: &Location<'_>,
-        store: &Arc<dyn Store>,
-        create: bool,
-    ) -> Result<Arc<dyn Objects>, Error> {
-        match (&self.objects, data) {
-            (Some(objects), _) => open_objects(&objects.locate(&self.adapters)?, create).await,
-            (None, Location::Path(data)) => folder::objects(&data.join(folder::OBJECTS_FOLDER)),
-            (None, _) => Ok(Arc::new(StoreObjects::new(store.clone()))),
-        }
-    }
-
-    pub(crate) fn locate<'a>(
-        &'a self,
-        given: &'a Option<Given>,
-        what: &str,
-    ) -> Result<Location<'a>, Error> {
-        let missing = || Error::invalid(format!("no location is given for the {what}"));
-        given.as_ref().ok_or_else(missing)?.locate(&self.adapters)
-    }
-
-    pub(crate) async fn existing_store(
-        &self,
-        data: &Location<'_>,
-    ) -> Result<Option<Arc<dyn Store>>, Error> {
-        match self.open_store(data, false).await? {
-            Some(store) if Deployment::exists_in(&*store).await? => Ok(Some(store)),
-            _ => Ok(None),
-        }
-    }
-
-    pub(crate) async fn open_store(
-        &self,
-        data: &Location<'_>,
-        create: bool,
-    ) -> Result<Option<Arc<dyn Store>>, Error> {
-        if let Location::Path(folder) = data {
-            return folder::open_data(folder, self.is_exclusive, create).await;
-        }
-        match open_backend(data, create).await? {
-            Some(Backend::Store(store)) => Ok(Some(store)),
-            Some(_) => Err(Error::invalid("the data is kept in a folder or in a database")),
-            None => Ok(None),
-        }
-    }
-}
-
-pub(crate) async fn open_backend(
-    location: &Location<'_>,
-    create: bool,
-) -> Result<Option<Backend>, Error> {
-    match location {
-        Location::Url(url, adapter) => adapter.open(url, create).await,
-        Location::Opened(backend) => Ok(Some((*backend).clone())),
-        Location::Path(_) => Ok(None),
-    }
-}
-
-pub(crate) async fn open_objects(
-    location: &Location<'_>,
-    create: bool,
-) -> Result<Arc<dyn Objects>, Error> {
-    if let Location::Path(folder) = location {
-        return folder::objects(folder);
-    }
-    match open_backend(location, create).await? {
-        Some(Backend::Objects(objects)) => Ok(objects),
-        Some(Backend::Store(store)) => Ok(Arc::new(StoreObjects::new(store))),
-        _ => Err(Error::invalid("the location for objects holds no store, or is a key service")),
-    }
-}
-
-pub(crate) fn no_store(data: &Location<'_>) -> Error {
-    let place = match data {
-        Location::Path(folder) => format!("in {}", folder.display()),
-        _ => "at the data's location".to_owned(),
-    };
-    Error::invalid(format!("there is no shredlog store {place}; check it, or create one first"))
 }
 
 impl fmt::Debug for Builder {

@@ -42,6 +42,7 @@ mod folder;
 pub mod keys;
 mod location;
 mod log;
+mod open;
 pub mod secrets;
 pub mod state;
 mod tenant;
@@ -73,13 +74,18 @@ pub use shredlog_records::{
     Folded, Folding, Import, ImportRow, Imported, Input, Payload, Progress, Reader, Record, Stream,
     StreamInfo,
 };
-pub use shredlog_retention::{Action, Minimum, Minimums, MustKeep, Policy, Rule, Since};
+pub use shredlog_retention::{
+    Action, DuplicateRule, Minimum, Minimums, MustKeep, Policy, Rule, Since,
+};
 pub use shredlog_scopes::{
     Act, Actor, BadRow, BadRows, Decision, Error, ErrorKind, Freed, Hold, HoldId, LedgerCursor,
     LedgerEntry, Owing, PublicKey, Removal, ScopeInfo, ScopeList, ScopeStatus, Signed, Survey,
 };
+pub use shredlog_store::ObjectId;
+pub use shredlog_store::row::FormatError;
 pub use shredlog_tenancy::{
-    Clock, InvalidName, Kind, Name, Period, Revision, Scope, ScopeId, TenantName, Timestamp,
+    Clock, InvalidName, InvalidPeriod, Kind, Name, Period, Revision, Scope, ScopeId, TenantId,
+    TenantName, Timestamp,
 };
 
 /// Paths into JSON documents, for finding an imported row's scope and fields.

@@ -137,10 +137,6 @@ pub(crate) fn intact(verification: Verification) -> Result<Verification, Error> 
 }
 
 impl Keyless {
-    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        Self(store)
-    }
-
     /// Checks every chain of a tenant, as [`Tenant::verify`] does.
     pub async fn verify(&self, tenant: &str) -> Result<Verification, Error> {
         intact(self.examine(tenant).await?)

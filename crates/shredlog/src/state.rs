@@ -7,9 +7,9 @@ use std::fmt::Display;
 
 pub use shredlog_erasure::items::{Forget, Forgotten, Reach, ReachedVersion, Rest, Swept};
 pub use shredlog_state::{
-    Content, Data, DeadReason, Expired, ExpiredList, Holding, Holdings, Inbox, Item, ItemInfo,
-    ItemList, Items, Label, Message, MessageInfo, MessageList, MessageStatus, PutItem, Receive,
-    Received, Sort, Value, ValueList, Values, VersionInfo, VersionList, VersionName,
+    Content, Data, DeadReason, Holding, Holdings, Inbox, Item, ItemInfo, ItemList, Items, Label,
+    Message, MessageInfo, MessageList, MessageStatus, PutItem, Receive, Received, Sort, Value,
+    ValueList, Values, VersionInfo, VersionList, VersionName,
 };
 
 /// Values, items and the inbox.

@@ -199,11 +199,6 @@ impl Tenant {
         self.scopes.close_scope(scope, since, actor).await
     }
 
-    /// Fails as erased once any process has decided the erasure of the whole tenant.
-    pub async fn check_live(&self) -> Result<(), Error> {
-        self.scopes.check_tenant_live().await
-    }
-
     /// Closes many scopes, each as of its date, and says for each whether anything changed. One that
     /// cannot be closed does not stop the others.
     pub async fn close_scopes(
@@ -269,6 +264,11 @@ impl Tenant {
         self.scopes.public_key()
     }
 
+    /// Fails as erased once any process has decided the erasure of the whole tenant.
+    pub async fn check_live(&self) -> Result<(), Error> {
+        self.scopes.check_tenant_live().await
+    }
+
     /// The pseudonym under which a name is stored and logged.
     pub fn pseudonym(&self, scope: &Scope) -> ScopeId {
         self.scopes.name(scope).id()
@@ -299,7 +299,7 @@ impl Tenant {
 
     /// A scope's own name and its aliases, as far as they are not erased.
     pub async fn names(&self, scope: &Scope) -> Result<Vec<Scope>, Error> {
-        self.scopes.names(self.scopes.locate(&[self.scopes.name(scope)]).await?[0].id).await
+        self.scopes.names(self.scopes.locate_one(scope).await?.id).await
     }
 
     /// The streams that a scope owns.

@@ -178,8 +178,7 @@ impl Drill<'_> {
                 }
                 _ => {
                     let key = self.scopes.public_key();
-                    let opened =
-                        Receipt::from_json(&row.value).and_then(|it| it.verify(&key).map(drop));
+                    let opened = Receipt::read(&row.value, &key).map(drop);
                     let examined = Examined { owner: scope_in(&row.key).ok(), ..unowned(opened) };
                     self.sorter.sort("receipts", examined, || "a receipt".into())?;
                 }

@@ -65,7 +65,7 @@ impl Admission {
     }
 
     /// The tenant to work in, unless it is the caller's own.
-    pub fn other_tenant(&self) -> Option<&TenantName> {
+    pub(super) fn other_tenant(&self) -> Option<&TenantName> {
         self.visit.as_ref().map(|(tenant, _)| tenant)
     }
 

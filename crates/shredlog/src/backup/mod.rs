@@ -31,7 +31,6 @@ pub use export::Export;
 pub use file::NewFile;
 pub use restore::Restore;
 
-use crate::builder::no_store;
 use crate::location::Location;
 use crate::{Builder, Error, Shredlog, TenantName};
 use std::io::SeekFrom;
@@ -51,7 +50,7 @@ impl Builder {
     /// Like [`Shredlog::export`], without opening the keys.
     pub async fn export(&self, tenant: &str) -> Result<Export, Error> {
         let (data, tenant) = (self.locate(&self.data, "data")?, TenantName::new(tenant)?);
-        let store = self.existing_store(&data).await?.ok_or_else(|| no_store(&data))?;
+        let store = self.required_store(&data).await?;
         let objects = self.objects_of(&data, &store, false).await?;
         Export::begin(&*store, objects, &tenant, self.settings.clock.now()).await
     }
@@ -66,7 +65,7 @@ impl Builder {
         tenant: Option<&str>,
     ) -> Result<Contents, Error> {
         let (restore, data) = (self.admit(export, tenant).await?, self.locate(&self.data, "data")?);
-        let store = self.open_store(&data, true).await?.ok_or_else(|| no_store(&data))?;
+        let store = self.create_store(&data).await?;
         let objects = self.objects_of(&data, &store, true).await?;
         restore.run(store, objects).await
     }

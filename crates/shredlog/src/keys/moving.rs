@@ -5,7 +5,6 @@ use super::losses::{Losses, check_whole};
 use super::open::holds_none;
 use super::transfer::{Side, Transfer};
 use super::{explain, rewrite_receipts};
-use crate::builder::no_store;
 use crate::location::{Location, check_apart, real};
 use crate::{Builder, Error};
 use shredlog_fence::{KeyService, Stage};
@@ -45,7 +44,9 @@ impl Builder {
     ) -> Result<Moved, Error> {
         let (store, from) = self.reach_old().await?;
         let (keys, root) = (to.locate(&to.keys, "new keys")?, to.locate_root()?);
-        self.check_apart_from(&keys, root.as_ref()).await?;
+        for secret in root.iter().chain([&keys]) {
+            self.check_apart_from(secret).await?;
+        }
         let old_keys = self.locate(&self.keys, "keys")?;
         if matches!(keys, Location::Path(_)) && check_apart(&old_keys, &keys).await.is_err() {
             return Err(Error::invalid("the new key folder must lie apart from the old one"));
@@ -116,7 +117,7 @@ impl Builder {
 
     async fn reach_old(&self) -> Result<(Arc<dyn Store>, Side), Error> {
         let (data, keys) = (self.locate(&self.data, "data")?, self.locate(&self.keys, "keys")?);
-        let store = self.existing_store(&data).await?.ok_or_else(|| no_store(&data))?;
+        let store = self.required_store(&data).await?;
         let old = self.reach_keys(&keys, self.locate_root()?.as_ref(), false).await?;
         let old = Side::new(old.ok_or_else(holds_none)?, self.name_of_keys()?, false);
         if let Some(ring) = &old.slots

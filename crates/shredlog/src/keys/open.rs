@@ -2,9 +2,9 @@
 
 use super::explain;
 use crate::adapter::Backend;
-use crate::builder::open_backend;
 use crate::folder::{self, SlotKeys};
 use crate::location::Location;
+use crate::open::open_backend;
 use crate::{Builder, Error};
 use shredlog_fence::KeyService;
 use shredlog_keyring::{KeyRing, Register, Roots};
@@ -99,10 +99,6 @@ impl Builder {
     fn service(&self, ring: Arc<dyn KeyRing>, register: Arc<dyn Register>) -> KeyService {
         let service = KeyService::new(ring, register);
         service.with_cache(self.cache).with_clock(self.settings.clock.clone())
-    }
-
-    pub(super) fn locate_root(&self) -> Result<Option<Location<'_>>, Error> {
-        self.root.as_ref().map(|root| root.locate(&self.adapters)).transpose()
     }
 }
 

@@ -3,7 +3,7 @@
 use super::files::unusable;
 use super::open::{holds_none, ring_of_roots};
 use super::{explain, not_under_a_root, open_each_tenant};
-use crate::location::{Location, check_apart};
+use crate::location::Location;
 use crate::{Builder, Error, Shredlog, folder};
 use shredlog_rings::SlotRing;
 use shredlog_rings::backup::Header;
@@ -40,7 +40,7 @@ impl Builder {
         let (keys, root, path) =
             (self.locate(&self.keys, "keys")?, self.locate_root()?, backup.as_ref());
         let data = self.data.as_ref().map(|data| data.locate(&self.adapters)).transpose()?;
-        self.check_apart_from(&keys, root.as_ref()).await?;
+        self.check_keys_apart().await?;
         let mut file = File::open(path).map_err(unusable(path))?;
         let header = Header::read(&mut file).map_err(explain)?;
         let not_one = || Error::invalid(format!("{} is not a key backup", path.display()));
@@ -87,21 +87,5 @@ impl Builder {
             open_each_tenant(&Deployment::open(store, service, settings).await?).await?;
         }
         Ok(RestoredKeys { keys, has_erased_again })
-    }
-
-    /// Refuses a place for keys that shares a folder or a database with this builder's ciphertext.
-    pub(super) async fn check_apart_from(
-        &self,
-        keys: &Location<'_>,
-        root: Option<&Location<'_>>,
-    ) -> Result<(), Error> {
-        for ciphertext in [&self.data, &self.objects, &self.archive].into_iter().flatten() {
-            let ciphertext = ciphertext.locate(&self.adapters)?;
-            check_apart(&ciphertext, keys).await?;
-            if let Some(root) = root {
-                check_apart(&ciphertext, root).await?;
-            }
-        }
-        Ok(())
     }
 }

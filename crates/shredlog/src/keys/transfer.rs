@@ -10,10 +10,10 @@ use super::explain;
 use crate::Error;
 use shredlog_envelope::random_bytes;
 use shredlog_fence::{Custody, KeyService, Stage};
-use shredlog_keyring::{BackendError, Finality, KeyFailure, KeyName, Roots, SecretKey, Swap};
+use shredlog_keyring::{BackendError, Finality, KeyFailure, KeyName, Roots, SecretKey};
 use shredlog_rings::{Phase, SlotRing};
 use shredlog_scopes::Deployment;
-use shredlog_store::row;
+
 use shredlog_tenancy::{Revision, ScopeId, TenantId};
 use std::collections::BTreeSet;
 
@@ -210,10 +210,7 @@ impl Transfer<'_> {
             }
         }
         if to.is_dedicated {
-            // The claim of a key folder, which keeps it from serving other data.
-            let value = row::encode(&(self.deployment.id(), true));
-            let claim = Swap { scope: ScopeId::ANCHOR, expected: None, value };
-            to.keys.register().swap(TenantId::from_bytes([0; 16]), vec![claim]).await?;
+            self.deployment.claim(&to.keys).await?;
         }
         Ok(copied)
     }

@@ -1,54 +1,9 @@
-//! Backends that are named by a URL, and the interfaces that they implement.
+//! The adapters that the cargo features add.
 
-use crate::Error;
-use std::fmt::Debug;
-use std::path::PathBuf;
+use super::Adapter;
 use std::sync::Arc;
 
-pub use shredlog_keyring::{KeyRing, Register};
-pub use shredlog_store::{BackendError, BackendErrorKind, Objects, Store, async_trait};
-
-/// Opens the backends of some URL schemes. Give one to [`Builder::adapter`](crate::Builder::adapter).
-///
-/// No error may hold a password or a token.
-#[async_trait]
-pub trait Adapter: Debug + Send + Sync + 'static {
-    /// Whether it serves URLs of this scheme, which is in lower case.
-    fn serves(&self, scheme: &str) -> bool;
-
-    /// Opens the backend at `url`. If there is none yet, it is made only with `create`, and the
-    /// answer is otherwise `None`.
-    async fn open(&self, url: &str, create: bool) -> Result<Option<Backend>, Error>;
-
-    /// Names the database behind `url`, by whichever URL it is reached. Keys are refused in the
-    /// data's database, since its backups would hold both.
-    ///
-    /// Two URLs can spell one database, so by default all of an adapter's count as one.
-    async fn database(&self, _url: &str) -> Result<String, Error> {
-        Ok(String::new())
-    }
-
-    /// The file or folder that `url` names on this machine, or `None` for a server. The keys and the
-    /// data are refused in each other's folders.
-    fn local_path(&self, url: &str) -> Option<PathBuf>;
-
-    /// `url` as it may be written into a file.
-    fn without_secrets(&self, url: &str) -> Result<String, Error>;
-}
-
-/// What a URL leads to.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Backend {
-    /// It can hold data, or keys under a root key.
-    Store(Arc<dyn Store>),
-    /// It can hold keys, or wrap a root key.
-    Keys(Arc<dyn KeyRing>, Arc<dyn Register>),
-    /// It can hold the chunks of blobs.
-    Objects(Arc<dyn Objects>),
-}
-
-pub(crate) fn built_in() -> Vec<Arc<dyn Adapter>> {
+pub(crate) fn all() -> Vec<Arc<dyn Adapter>> {
     vec![
         #[cfg(feature = "postgres")]
         Arc::new(postgres::Postgres),
@@ -60,14 +15,12 @@ pub(crate) fn built_in() -> Vec<Arc<dyn Adapter>> {
 }
 
 #[cfg(feature = "postgres")]
-pub use shredlog_postgres;
-#[cfg(feature = "vault")]
-pub use shredlog_vault;
-
-#[cfg(feature = "postgres")]
 mod postgres {
-    use super::{Adapter, Arc, Backend, Error, PathBuf, async_trait};
+    use crate::Error;
+    use crate::adapter::{Adapter, Backend, async_trait};
     use shredlog_postgres::{Connector, OpenError};
+    use std::path::PathBuf;
+    use std::sync::Arc;
 
     #[derive(Debug)]
     pub(super) struct Postgres;
@@ -75,7 +28,9 @@ mod postgres {
     fn explain(error: OpenError) -> Error {
         match error {
             OpenError::Backend(error) => error.into(),
-            newer @ OpenError::NewerSchema { .. } => super::BackendError::damaged(newer).into(),
+            newer @ OpenError::NewerSchema { .. } => {
+                crate::adapter::BackendError::damaged(newer).into()
+            }
             other => Error::invalid(other),
         }
     }
@@ -111,8 +66,11 @@ mod postgres {
 
 #[cfg(feature = "s3")]
 mod s3 {
-    use super::{Adapter, Arc, Backend, Error, PathBuf, async_trait};
+    use crate::Error;
+    use crate::adapter::{Adapter, Backend, async_trait};
     use shredlog_objects::S3Objects;
+    use std::path::PathBuf;
+    use std::sync::Arc;
 
     #[derive(Debug)]
     pub(super) struct S3;
@@ -141,8 +99,11 @@ mod s3 {
 
 #[cfg(feature = "vault")]
 mod vault {
-    use super::{Adapter, Arc, Backend, Error, PathBuf, async_trait};
+    use crate::Error;
+    use crate::adapter::{Adapter, Backend, async_trait};
     use shredlog_vault::VaultConfig;
+    use std::path::PathBuf;
+    use std::sync::Arc;
 
     #[derive(Debug)]
     pub(super) struct Vault;
