@@ -1,6 +1,6 @@
 //! Making room in the store: archiving, compacting and reclaiming.
 
-use super::scope::Labels;
+use super::names::Labels;
 use crate::output::{self, Table, count};
 use crate::{Context, Result};
 use indicatif::HumanBytes;
@@ -55,6 +55,12 @@ fn amount(freed: Freed, noun: &str) -> String {
     format!("{} ({})", count(freed.count, noun), HumanBytes(freed.bytes))
 }
 
+fn cells(it: &Archived, labels: &Labels) -> [String; 6] {
+    let status = if it.is_rehydrated { "rehydrated" } else { "archived" };
+    let (size, at) = (HumanBytes(it.bytes).to_string(), format!("{:.0}", it.at));
+    [labels.or_id(it.scope), it.object.to_string(), it.records.to_string(), size, at, status.into()]
+}
+
 impl Archive {
     pub(super) async fn run(self, context: &mut Context) -> Result<()> {
         let tenant = context.tenant().await?;
@@ -84,27 +90,7 @@ impl Archive {
                     Table::new(["SCOPE", "OBJECT", "RECORDS", "SIZE", "WRITTEN", "STATUS"]);
                 while let page @ [_, ..] = &list.next_page().await?[..] {
                     let labels = Labels::of(&tenant, page.iter().map(|it| it.scope)).await;
-                    let cells = |Archived {
-                                     scope,
-                                     object,
-                                     records,
-                                     bytes,
-                                     at,
-                                     is_rehydrated,
-                                     ..
-                                 }: &Archived| {
-                        let status = if *is_rehydrated { "rehydrated" } else { "archived" };
-                        let (size, at) = (HumanBytes(*bytes).to_string(), format!("{at:.0}"));
-                        [
-                            labels.or_id(*scope),
-                            object.to_string(),
-                            records.to_string(),
-                            size,
-                            at,
-                            status.into(),
-                        ]
-                    };
-                    context.out.list(&mut table, page, |it| *it, cells)?;
+                    context.out.list(&mut table, page, |it| *it, |it| cells(it, &labels))?;
                     context.out.check_is_read()?;
                 }
                 Ok(())

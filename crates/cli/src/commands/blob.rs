@@ -96,7 +96,7 @@ impl Blob {
                 Ok(())
             }
             Self::List { scope } => {
-                super::scope::find(&tenant, &scope).await?;
+                super::names::find(&tenant, &scope).await?;
                 let mut table = Table::new(["ADDRESS", "SIZE", "STORED", "STATUS"]);
                 let mut list = blobs.list(&scope).await?;
                 while let page @ [_, ..] = &list.next_page().await?[..] {

@@ -1,6 +1,7 @@
-use super::receipt::{self, ReceiptFile};
+use super::names::{Labels, NameFlags};
+use super::receipt;
+use super::receipt_files::ReceiptFile;
 use super::requests::RequestList;
-use super::scope::{Labels, NameFlags};
 use crate::output::{self, Output, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;

@@ -1,4 +1,4 @@
-use super::scope::NameFlags;
+use super::names::NameFlags;
 use crate::output::{self, Table, count, escape};
 use crate::{Context, Failure, Result};
 use serde_json::{Value, json};

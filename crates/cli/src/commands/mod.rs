@@ -1,5 +1,6 @@
 //! One module for each command: it parses, calls the library, and prints.
 
+mod allow;
 mod append;
 mod archive;
 mod audit;
@@ -9,13 +10,17 @@ mod closings;
 mod completions;
 mod copy;
 mod erase;
+mod erasure;
 mod hold;
 mod import;
 mod init;
 mod keys;
-mod lifecycle;
+mod ledger;
+mod names;
 mod read;
 mod receipt;
+mod receipt_files;
+mod reconcile;
 mod requests;
 mod retention;
 mod scope;
@@ -47,9 +52,9 @@ Examples:
     Erase(Box<erase::Erase>),
     /// List, run and cancel erasures that are owed or deferred
     #[command(subcommand)]
-    Erasure(lifecycle::Erasure),
+    Erasure(erasure::Erasure),
     /// Let an erased scope take writes again, under a new key
-    Allow(lifecycle::Allow),
+    Allow(allow::Allow),
     /// Place, release and list legal holds
     #[command(subcommand)]
     Hold(hold::Holds),
@@ -80,7 +85,7 @@ Examples:
     #[command(subcommand)]
     Receipt(receipt::Receipts),
     /// Repair after the data, the keys or both were restored
-    Reconcile(lifecycle::Reconcile),
+    Reconcile(reconcile::Reconcile),
     /// List, open, close and link scopes, and manage their aliases
     #[command(subcommand)]
     Scope(scope::Scopes),
@@ -139,7 +144,7 @@ impl Command {
             Self::Backup(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
             Self::Completions(command) => command.run(),
-            Self::Ledger => lifecycle::ledger(context).await,
+            Self::Ledger => ledger::run(context).await,
         }
     }
 }

@@ -50,7 +50,7 @@ impl Read {
     }
 
     async fn stream(&self, tenant: &Tenant, scope: &Scope, out: &mut Output) -> Result<()> {
-        let info = super::scope::find(tenant, scope).await?;
+        let info = super::names::find(tenant, scope).await?;
         let stream = tenant.raw_stream(scope, &self.stream);
         if info.status == ScopeStatus::Live && stream.version().await? == 0 {
             return Err(no_such_stream(tenant, scope).await?);

@@ -1,13 +1,9 @@
-//! Receipts as files, and as text.
-
-use crate::output::{self, Table, escape};
+use super::receipt_files::{ReceiptFile, checked};
+use crate::output::{Table, escape};
 use crate::{Context, Failure, Result, input};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use shredlog::{Attestation, Error, ErrorKind, PublicKey, Receipt, Scope, Timestamp};
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use shredlog::{Attestation, ErrorKind, PublicKey, Receipt, Scope, Timestamp};
+use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
 #[command(after_help = "Example:\n  shredlog receipt verify 17.json --public-key KEY")]
@@ -19,7 +15,7 @@ pub(crate) enum Receipts {
         #[arg(required = true, value_name = "FILE")]
         paths: Vec<PathBuf>,
         /// The tenant's public key, which `tenant show` prints
-        #[arg(long, value_name = "KEY", value_parser = public_key)]
+        #[arg(long, value_name = "KEY", value_parser = input::parse_public_key)]
         public_key: PublicKey,
     },
     /// Show the receipts that are kept for a scope
@@ -48,10 +44,6 @@ pub(crate) enum Receipts {
         #[arg(long, value_name = "DATE", value_parser = input::parse_date)]
         before: Option<Timestamp>,
     },
-}
-
-fn public_key(text: &str) -> std::result::Result<PublicKey, &'static str> {
-    text.trim().parse().map_err(|_| "a public key is 64 hex digits")
 }
 
 impl Receipts {
@@ -122,49 +114,6 @@ fn verify(paths: &[PathBuf], key: &PublicKey, context: &mut Context) -> Result<(
     context.out.result(&json!({ "ok": true, "receipts": attestations }), text)
 }
 
-/// The receipts in these files and folders. Every file must hold some, and `key` must have signed each.
-pub(super) fn checked(paths: &[PathBuf], key: &PublicKey) -> Result<Vec<Receipt>> {
-    let mut receipts = Vec::new();
-    for path in paths {
-        let is_folder = path.is_dir() && path != Path::new("-");
-        for file in if is_folder { files_in(path)? } else { vec![path.clone()] } {
-            let checked = read(&file).and_then(|some| {
-                some.iter().try_for_each(|receipt| receipt.verify(key).map(drop))?;
-                Ok(some)
-            });
-            if checked.is_err() && (is_folder || paths.len() > 1) {
-                output::note(format!("Cannot use {}.", file.display()));
-            }
-            receipts.extend(checked?);
-        }
-    }
-    Ok(receipts)
-}
-
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let files = folder.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-    let mut files: Vec<_> = files.map_err(Failure::file(folder))?;
-    files.sort();
-    Ok(files)
-}
-
-/// The one or more receipts in a file, with their signatures unchecked.
-pub(super) fn read(path: &Path) -> Result<Vec<Receipt>> {
-    let text = input::read_text(path)?;
-    let not_one = || Failure::usage(format!("{} is not a receipt", path.display()));
-    let mut receipts = Vec::new();
-    for json in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
-        let json = json.map_err(|_| not_one())?.get();
-        let value: Value = serde_json::from_str(json).map_err(|_| not_one())?;
-        // What `erase --json` prints holds a receipt, but the fields around it are not signed.
-        if value.get("signature").or(value.get("statement")).is_none() {
-            return Err(not_one());
-        }
-        receipts.push(Receipt::from_json(json.as_bytes())?);
-    }
-    if receipts.is_empty() { Err(not_one()) } else { Ok(receipts) }
-}
-
 pub(super) fn summary(receipt: &Receipt) -> Value {
     let mut summary = json!(receipt.unverified());
     summary["complete"] = true.into();
@@ -186,52 +135,4 @@ pub(super) fn describe(it: &Attestation) -> String {
         format!("  Remains:\n    {}", it.remains.join("\n    ")),
     ]
     .join("\n")
-}
-
-/// A file for receipts that was found usable before anything was destroyed. Those that it already
-/// holds stay, since each may be all that can repeat its erasure after a restore.
-pub(super) struct ReceiptFile {
-    path: PathBuf,
-    earlier: Vec<Receipt>,
-}
-
-impl ReceiptFile {
-    pub(super) fn prepare(path: PathBuf) -> Result<Self> {
-        let mut earlier = Vec::new();
-        let usable = match path.metadata() {
-            Ok(file) => {
-                if file.is_file() && file.len() > 0 {
-                    let not_one = |_| {
-                        Failure::usage(format!(
-                            "{} holds something else than receipts",
-                            path.display()
-                        ))
-                    };
-                    earlier = read(&path).map_err(not_one)?;
-                }
-                File::options().append(true).open(&path).map(drop)
-            }
-            Err(_) => File::create_new(&path).and_then(|_| std::fs::remove_file(&path)),
-        };
-        usable.map_err(Failure::file(&path))?;
-        Ok(Self { path, earlier })
-    }
-
-    pub(super) fn write<'a>(self, receipts: impl Iterator<Item = &'a Receipt>) -> Result<()> {
-        let pretty = |it| serde_json::to_string_pretty(it).expect("plain data") + "\n";
-        let text: String = receipts.filter(|it| !self.earlier.contains(it)).map(pretty).collect();
-        let written =
-            File::options().append(true).create(true).open(&self.path).and_then(|mut file| {
-                file.write_all(text.as_bytes())?;
-                if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
-            });
-        written.map_err(|error| {
-            let cause = format!("the erasure is done, but {} is not: {error}", self.path.display());
-            let error = Error::Backend(shredlog::adapter::BackendError::unavailable(cause));
-            Failure::Library(
-                error,
-                Some("`shredlog receipt show SCOPE --out FILE` writes it again."),
-            )
-        })
-    }
 }

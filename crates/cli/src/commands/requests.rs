@@ -1,28 +1,20 @@
 //! `erase --from`: a file of requests, decided row by row.
 
 use super::erase::How;
-use crate::input::{self, Columns, FileFlags};
+use crate::input::FileFlags;
+use crate::input::list::{self, ListFlags};
 use crate::output::{self, Table, count, escape};
-use crate::{Context, Failure, Result};
+use crate::{Context, Result};
 use serde_json::json;
-use shredlog::json::Path;
-use shredlog::{BadRows, Error, ErrorKind, Kind, Owing, Scope, Settled, Standing, Target, Waiting};
-use std::path::PathBuf;
+use shredlog::{Error, ErrorKind, Owing, Scope, Settled, Standing, Target, Waiting};
 
 const ROWS_PER_BATCH: usize = 500;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "A list of requests")]
 pub(super) struct RequestList {
-    /// Decide each row of this file, which is read as `import` reads it
-    #[arg(long, value_name = "FILE", requires = "scope_from")]
-    from: Option<PathBuf>,
-    /// Where each row has its name or alias
-    #[arg(long, value_name = "PATH", requires = "from")]
-    scope_from: Option<Path>,
-    /// The kind of those names
-    #[arg(long, default_value = "subject", requires = "from")]
-    kind: Kind,
+    #[command(flatten)]
+    list: ListFlags,
     #[command(flatten)]
     file_flags: FileFlags,
 }
@@ -78,36 +70,23 @@ impl Answer {
 
 impl RequestList {
     pub(super) fn is_given(&self) -> bool {
-        self.from.is_some()
+        self.list.is_given()
     }
 
     pub(super) async fn run(self, how: &How, context: &mut Context) -> Result<()> {
-        let (Some(file), Some(path)) = (&self.from, &self.scope_from) else { return Ok(()) };
-        let source = input::Source::open(file, self.file_flags, Columns::naming(path, Vec::new()))?;
-        let request = |number, row: input::Row| {
-            Ok(Request { row: number, line: row.line, scope: row.scope(path, &self.kind)? })
-        };
-        let requests = || (1..).zip(source.rows()).map(|(number, row)| request(number, row?));
-
-        let (mut bad, mut total) = (BadRows::new(ErrorKind::Invalid), 0);
-        requests().for_each(|request| request.map_or_else(|row| bad.add(row), |_| total += 1));
-        bad.check()?;
+        let list = self.list.open(self.file_flags, None)?;
+        let total = list::check(list.rows(), |_| true)?;
         if !how.dry_run {
             context.confirm(&format!("Erase what {} ask for?", count(total, "row")))?;
         }
 
-        let (mut requests, mut table) =
-            (requests(), Table::new(["ROW", "OUTCOME", "SCOPE", "WHY"]));
+        let requests = (1..).zip(list.rows()).map(|(number, read)| {
+            read.map(|(row, scope)| Request { row: number, line: row.line, scope })
+        });
+        let mut table = Table::new(["ROW", "OUTCOME", "SCOPE", "WHY"]);
         let (mut failures, mut deferred, mut worst) = (0, 0, None::<Error>);
-        loop {
-            let batch =
-                requests.by_ref().take(ROWS_PER_BATCH).collect::<std::result::Result<Vec<_>, _>>();
-            let batch =
-                batch.map_err(|_| Failure::usage("the file changed while it was being read"))?;
-            if batch.is_empty() {
-                break;
-            }
-            for Answer(outcome, error) in decide(&batch, how, &mut table, context).await? {
+        for batch in list::batches(requests, ROWS_PER_BATCH) {
+            for Answer(outcome, error) in decide(&batch?, how, &mut table, context).await? {
                 failures += u64::from(error.is_some());
                 deferred += u64::from(matches!(outcome, "deferred" | "would_defer"));
                 worst = worst.into_iter().chain(error).min_by_key(gravity);

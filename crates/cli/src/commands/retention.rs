@@ -1,4 +1,4 @@
-use super::scope::Labels;
+use super::names::Labels;
 use crate::output::{self, count};
 use crate::{Context, Failure, Result};
 use serde_json::json;
@@ -247,7 +247,7 @@ impl Retention {
                 "Erase what is due, and what was deferred and is free? See `retention plan`.",
             )?;
             let report = pass.apply(context.actor()?, &rules.reason).await?;
-            let (deferred, _, owing) = super::lifecycle::settle_pending(&tenant).await?;
+            let (deferred, _, owing) = super::erasure::settle_pending(&tenant).await?;
             (report, deferred.erased.len(), owing)
         };
 

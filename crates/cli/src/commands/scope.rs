@@ -1,12 +1,10 @@
 use super::closings::ClosingList;
+use super::names::find;
 use crate::input::parse_date;
 use crate::output::{Table, count, escape};
-use crate::{Context, Failure, Result};
+use crate::{Context, Result};
 use serde_json::{Value, json};
-use shredlog::{
-    CaseVariants, Name, Scope, ScopeId, ScopeInfo, ScopeStatus, StreamInfo, Tenant, Timestamp,
-};
-use std::collections::HashMap;
+use shredlog::{Name, Scope, ScopeInfo, ScopeStatus, StreamInfo, Tenant, Timestamp};
 
 #[derive(clap::Subcommand)]
 #[command(after_help = "Example:\n  shredlog scope show subject:ada@example.org")]
@@ -59,58 +57,6 @@ pub(crate) struct Dated {
     /// When that happened, in ISO 8601. Without a zone it is UTC
     #[arg(long, value_name = "DATE", value_parser = parse_date)]
     at: Option<Timestamp>,
-}
-
-/// How an erasure or a hold takes a name that may not be the one meant.
-#[derive(clap::Args)]
-pub(crate) struct NameFlags {
-    /// Go ahead although the name was never seen
-    #[arg(long)]
-    pub(super) unknown: bool,
-    /// What to do about names that differ only by case
-    #[arg(long, value_name = "CHOICE")]
-    case_variants: Option<Variants>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Variants {
-    /// Treat them alike
-    Include,
-    /// Leave them alone
-    Ignore,
-}
-
-impl NameFlags {
-    pub(super) fn case_variants(&self) -> Option<CaseVariants> {
-        self.case_variants.map(|choice| match choice {
-            Variants::Include => CaseVariants::Include,
-            Variants::Ignore => CaseVariants::Ignore,
-        })
-    }
-}
-
-/// Names to show in place of pseudonyms, escaped.
-pub(super) struct Labels(HashMap<ScopeId, String>);
-
-impl Labels {
-    /// A name that cannot be read is only shown as its pseudonym. That must stop no erasure.
-    pub(super) async fn of(tenant: &Tenant, ids: impl Iterator<Item = ScopeId>) -> Self {
-        let scopes = tenant.scopes_by_id(&Vec::from_iter(ids)).await.unwrap_or_default();
-        Self(
-            scopes
-                .into_iter()
-                .filter_map(|it| Some((it.id, escape(&it.name?.to_string()))))
-                .collect(),
-        )
-    }
-
-    pub(super) fn get(&self, id: ScopeId) -> Option<&str> {
-        self.0.get(&id).map(String::as_str)
-    }
-
-    pub(super) fn or_id(&self, id: ScopeId) -> String {
-        self.get(id).map_or_else(|| id.to_string(), String::from)
-    }
 }
 
 #[derive(clap::Subcommand)]
@@ -171,13 +117,6 @@ impl Scopes {
             }
         }
     }
-}
-
-pub(super) async fn find(tenant: &Tenant, scope: &Scope) -> Result<ScopeInfo> {
-    tenant.scope(scope).await?.ok_or_else(|| {
-        let (kind, id) = (scope.kind(), tenant.pseudonym(scope));
-        Failure::not_found(format!("this tenant knows no {kind} of that name ({id})"))
-    })
 }
 
 fn status(info: &ScopeInfo) -> &'static str {

@@ -1,6 +1,7 @@
 use super::erase::report_incomplete;
-use super::receipt::{self, ReceiptFile};
-use super::scope::Labels;
+use super::names::Labels;
+use super::receipt;
+use super::receipt_files::ReceiptFile;
 use super::serve::{self, quota};
 use crate::output::{self, Output, Table, count, escape};
 use crate::{Context, Result};

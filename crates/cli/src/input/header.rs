@@ -14,14 +14,6 @@ pub(crate) struct Columns {
     pub(crate) naming: Vec<String>,
 }
 
-impl Columns {
-    /// For a list of scopes, whose names are at `path`.
-    pub(crate) fn naming(path: &shredlog::json::Path, named: Vec<String>) -> Self {
-        let scope = path.key().map(String::from);
-        Self { naming: scope.iter().cloned().collect(), scope, named }
-    }
-}
-
 #[derive(Clone)]
 pub(super) struct Header {
     pub(super) delimiter: u8,

@@ -3,6 +3,7 @@
 mod array;
 mod header;
 mod lines;
+pub(crate) mod list;
 mod rereadable;
 mod table;
 mod time;
@@ -14,7 +15,7 @@ use crate::{Failure, Result};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rereadable::Rereadable;
-use shredlog::{BadRow, Draft, Kind, Name, Scope, json};
+use shredlog::{BadRow, Draft, PublicKey, json};
 use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -28,20 +29,6 @@ const TOO_LONG: &str = "it is over the limit of 1 MiB for a record";
 pub(crate) struct Row {
     pub(crate) line: u64,
     pub(crate) json: Vec<u8>,
-}
-
-impl Row {
-    /// The scope that it names at `path`.
-    pub(crate) fn scope(
-        &self,
-        path: &json::Path,
-        kind: &Kind,
-    ) -> std::result::Result<Scope, BadRow> {
-        let name = || -> std::result::Result<Name, Cause> {
-            Ok(Name::new(required(&json::Document::parse(&self.json)?, path, "scope")?)?)
-        };
-        Ok(Scope::from_parts(kind.clone(), name().map_err(|cause| BadRow::at(self.line, cause))?))
-    }
 }
 
 /// Why a row is bad.
@@ -229,4 +216,8 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
         ..=MAX_LEN => Ok(text),
         _ => Err(Failure::usage(format!("{} is over the limit of 64 MiB", path.display()))),
     }
+}
+
+pub(crate) fn parse_public_key(text: &str) -> std::result::Result<PublicKey, &'static str> {
+    text.trim().parse().map_err(|_| "a public key is 64 hex digits")
 }

@@ -7,8 +7,8 @@ mod verify;
 
 use crate::{Context, Failure, Result, input, output};
 use serde_json::Value;
+use shredlog::Error;
 use shredlog::audit::Auditor;
-use shredlog::{Error, PublicKey};
 use std::path::Path;
 use std::str::FromStr;
 
@@ -45,10 +45,6 @@ impl Command {
             Self::Evidence(command) => command.run(context).await,
         }
     }
-}
-
-fn public_key(text: &str) -> std::result::Result<PublicKey, &'static str> {
-    text.trim().parse().map_err(|_| "a public key is 64 hex digits")
 }
 
 /// Reads a checkpoint or a proof, or the `field` of the JSON that it was printed in.

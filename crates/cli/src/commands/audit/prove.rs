@@ -40,7 +40,7 @@ pub(crate) enum Prove {
         /// The proof, or - for standard input
         file: PathBuf,
         /// The tenant's public key, as `init` printed it
-        #[arg(long, value_name = "KEY", value_parser = super::public_key)]
+        #[arg(long, value_name = "KEY", value_parser = crate::input::parse_public_key)]
         public_key: PublicKey,
         /// For a proof of consistency, your own copy of the earlier checkpoint
         #[arg(long, value_name = "FILE")]

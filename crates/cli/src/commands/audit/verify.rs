@@ -11,7 +11,7 @@ pub(crate) struct Verify {
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
     /// The tenant's public key, as `init` printed it [default: the one that the data names]
-    #[arg(long, value_name = "KEY", value_parser = super::public_key)]
+    #[arg(long, value_name = "KEY", value_parser = crate::input::parse_public_key)]
     public_key: Option<PublicKey>,
 }
 

@@ -1,7 +1,7 @@
 use super::forget::advise;
 use super::{erasure_of, name_or_erased, print_data, read_input};
 use crate::commands::erase::print_settled;
-use crate::commands::scope::Labels;
+use crate::commands::names::Labels;
 use crate::output::{self, Table, count, escape};
 use crate::{Context, Failure, Result};
 use serde_json::{Value, json};

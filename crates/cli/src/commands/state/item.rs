@@ -1,6 +1,6 @@
 use super::forget::{Forget, Sweep};
 use super::{Expected, erasure_of, name_or_erased, print_data, read_input};
-use crate::commands::scope::Labels;
+use crate::commands::names::Labels;
 use crate::input::parse_date;
 use crate::output::{self, Table, escape};
 use crate::{Context, Failure, Result};

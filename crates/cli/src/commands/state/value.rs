@@ -1,5 +1,5 @@
 use super::{Expected, erasure_of, name_or_erased, print_data, read_input};
-use crate::commands::scope;
+use crate::commands::names;
 use crate::output::{Table, count};
 use crate::{Context, Failure, Result};
 use indicatif::HumanBytes;
@@ -107,7 +107,7 @@ impl Values {
                 print_data(&mut context.out, summary(&value), &value.data)
             }
             Self::List { scope, kept } => {
-                scope::find(&tenant, &scope).await?;
+                names::find(&tenant, &scope).await?;
                 let values = tenant.values(&scope);
                 let mut list = if kept { values.kept().await? } else { values.list().await? };
                 let mut table = Table::new(["KEY", "VERSION", "SIZE", "STORED"]);

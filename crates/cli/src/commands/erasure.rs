@@ -1,15 +1,14 @@
-//! What follows an erasure: finishing it, allowing a new key, and repair.
+//! The erasures that are owed or deferred.
 
-use super::scope::Labels;
+use super::names::Labels;
 use super::{erase, receipt};
-use crate::output::{self, Output, Table, count};
+use crate::output::{self, Output, Table};
 use crate::{Context, Failure, Result};
 use serde_json::json;
 use shredlog::{
-    Act, Decision, Error, LedgerEntry, Owing, Period, Receipt, Reconciled, Scope, ScopeId, Settled,
-    Tenant, Timestamp,
+    Act, Decision, Error, LedgerEntry, Owing, Period, Receipt, Scope, ScopeId, Settled, Tenant,
+    Timestamp,
 };
-use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]
 #[command(after_help = "Example:\n  shredlog erasure list")]
@@ -128,82 +127,5 @@ async fn run_pending(tenant: &Tenant, out: &mut Output) -> Result<()> {
     out.flush()?;
     let left = tenant.deferred_erasures().await?.len() as u64;
     output::note(format_args!("No erasure is owed. Still deferred: {left}."));
-    Ok(())
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  shredlog allow subject:ada@example.org --reason 'new consent'")]
-pub(crate) struct Allow {
-    /// The erased scope, as kind:name
-    scope: Scope,
-    /// Why. It is kept for good, so it must not name the person
-    #[arg(long, value_name = "TEXT")]
-    reason: String,
-}
-
-impl Allow {
-    pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let (actor, tenant) = (context.actor()?, context.tenant().await?);
-        let allowed = tenant.allow(&self.scope, actor, &self.reason).await?;
-        let (scope, revision, was_live) = (allowed.scope, allowed.revision, allowed.was_live);
-        let text = match was_live {
-            true => "The scope already takes writes.".to_owned(),
-            false => format!(
-                "The scope takes writes again, as revision {revision}. What was erased stays erased."
-            ),
-        };
-        context
-            .out
-            .result(&json!({ "scope": scope, "revision": revision, "was_live": was_live }), text)
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  shredlog reconcile --data restored
-  shredlog reconcile --receipts ./receipts")]
-pub(crate) struct Reconcile {
-    /// Erase again what these receipts name. Needed if the keys were restored too
-    #[arg(long, value_name = "DIR")]
-    receipts: Option<PathBuf>,
-}
-
-impl Reconcile {
-    pub(super) async fn run(self, context: &mut Context) -> Result<()> {
-        let tenant = context.tenant().await?;
-        let receipts = receipt::checked(self.receipts.as_slice(), &tenant.public_key())?;
-        let done = tenant.reconcile(&receipts).await;
-        let done = done.map_err(|error| erase::report_incomplete(error, &mut context.out))?;
-        let Reconciled { erasures, allowances, other_acts, .. } = done;
-        let text = format!(
-            "Reconciled: the data lacked {}, {} and {}, and takes writes now.",
-            count(erasures, "erasure"),
-            count(allowances, "permission"),
-            count(other_acts, "other act")
-        );
-        let result = json!({ "complete": true, "erasures": erasures, "allowances": allowances, "other_acts": other_acts });
-        context.out.result(&result, text)
-    }
-}
-
-pub(super) async fn ledger(context: &mut Context) -> Result<()> {
-    let mut ledger = context.tenant_or_remains().await?.ledger().await?;
-    let mut table = Table::new(["ENTRY", "AT", "ACT", "SCOPE", "ACTOR", "REASON"]);
-    let json = |entry: &LedgerEntry| {
-        let mut json = json!(entry.decision());
-        json["details"] = json["act"].as_object().and_then(|it| it.values().next()).cloned().into();
-        (json["act"], json["seq"]) =
-            (entry.decision().act.as_str().into(), entry.mark().seq.into());
-        json
-    };
-    while let entries @ [_, ..] = &ledger.next_page().await?[..] {
-        context.out.list(&mut table, entries, json, |entry| {
-            let Decision { act, scope, at, actor, reason, .. } = entry.decision();
-            let (seq, at) = (entry.mark().seq.to_string(), format!("{at:.0}"));
-            [seq, at, act.as_str().into(), scope.to_string(), actor.to_string(), reason.clone()]
-        })?;
-        context.out.check_is_read()?;
-    }
     Ok(())
 }
