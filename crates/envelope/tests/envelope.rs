@@ -82,6 +82,22 @@ fn env_4_version_header_and_authentication_are_three_errors() {
 }
 
 #[test]
+fn env_4_an_envelope_too_short_for_its_nonce_and_tag_is_unreadable() {
+    let sealed = key().cipher().seal(here(), b"");
+    assert!(Envelope::parse(&sealed).is_ok());
+    assert_eq!(
+        Envelope::parse(&sealed[..sealed.len() - 1]).err(),
+        Some(EnvelopeError::UnreadableHeader)
+    );
+}
+
+#[test]
+fn env_3_an_address_in_two_parts_is_the_joined_one() {
+    let sealed = key().cipher().seal(Place::new("record", b"her").within(b"e"), b"hello");
+    assert_eq!(key().cipher().open(here(), &sealed).unwrap(), b"hello");
+}
+
+#[test]
 fn env_6_keys_are_zeroed_on_drop_and_hidden_in_debug_output() {
     fn zeroed_on_drop<T: zeroize::ZeroizeOnDrop>() {}
     zeroed_on_drop::<SecretKey>();

@@ -229,3 +229,24 @@ async fn a_read_that_is_given_up_at_any_point_skips_no_record() {
         }
     }
 }
+
+#[tokio::test]
+async fn jrn_7_an_idempotency_key_has_1_to_128_bytes() {
+    let journal = journal_on(&MemoryStore::new());
+    for (len, fits) in [(0, false), (1, true), (128, true), (129, false)] {
+        let appends = one("s", Expect::Any, "x").idempotency_key("k".repeat(len));
+        assert_eq!(journal.append(appends).await.is_ok(), fits, "{len}");
+    }
+}
+
+#[tokio::test]
+async fn taking_pages_gives_each_position_once() {
+    let journal = journal_on(&MemoryStore::new());
+    journal.append(Appends::new().add(id("s"), Expect::New, vec!["x"; 3000])).await.unwrap();
+    let (mut rest, mut taken) = (vec![1..3, 10..2900], Vec::new());
+    while let page @ [_, ..] = &journal.take_page(&mut rest).await.unwrap()[..] {
+        assert!(page.len() < 2000);
+        taken.extend(page.iter().map(|entry| entry.position));
+    }
+    assert!(taken.into_iter().eq((1..3).chain(10..2900)));
+}

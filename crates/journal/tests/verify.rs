@@ -112,3 +112,53 @@ async fn a_read_gives_the_good_records_and_then_fails_at_the_damaged_one() {
         assert!(matches!(by_feed.next_page().await, Err(Error::Damaged(_))));
     }
 }
+
+#[tokio::test]
+async fn jrn_4_a_stream_whose_end_was_removed_does_not_read_as_shorter() {
+    let store = filled(0).await;
+    store.tamper(&tenant(), |_, feed| feed.remove(&39));
+    let journal = journal(&store);
+    let mut cursor = journal.read(stream(39), Direction::Forward).await.unwrap();
+    assert_eq!(cursor.next_page().await.unwrap().len(), 19);
+    assert!(matches!(cursor.next_page().await, Err(Error::Damaged(_))));
+    assert!(!journal.verify().await.unwrap().is_intact());
+}
+
+#[tokio::test]
+async fn jrn_4_a_picked_record_that_was_changed_removed_or_replaced_is_an_error() {
+    let changes: [fn(&mut Feed); 3] = [
+        |feed| flip(feed.get_mut(&5).unwrap(), 90),
+        |feed| _ = feed.remove(&5),
+        |feed| _ = feed.insert(5, feed[&7].clone()),
+    ];
+    for change in changes {
+        let store = filled(0).await;
+        store.tamper(&tenant(), |_, feed| change(feed));
+        let cursor = journal(&store).read(stream(5), Direction::Forward).await.unwrap();
+        assert!(matches!(cursor.pick(&[3]).await, Err(Error::Damaged(_))));
+    }
+}
+
+#[tokio::test]
+async fn jrn_4_an_index_row_under_another_key_is_found() {
+    let moved = |rows: &mut Rows, _: &mut Feed| {
+        let (mut key, value) = rows.pop_last().unwrap();
+        let last = key.len() - 1;
+        flip(&mut key, last);
+        rows.insert(key, value);
+    };
+    let finding = first_finding(&filled(0).await, moved).await;
+    assert!(finding.ends_with("is not where its stream's index says"), "{finding}");
+}
+
+#[tokio::test]
+async fn jrn_3_a_copy_takes_no_record_that_was_changed_or_that_leaves_a_gap() {
+    let records = journal(&filled(0).await).feed().next_page().await.unwrap();
+    let mut changed = records[0].to_entry();
+    flip(&mut changed.value, 90);
+    assert!(matches!(Copies::new(vec![Record::parse(changed).unwrap()]), Err(Error::Damaged(_))));
+
+    let (target, gap) = (journal(&MemoryStore::new()), Copies::new(records[1..].into()).unwrap());
+    let copied = target.committer().transact(gap.rows(), move |txn| gap.stage(txn)).await;
+    assert!(matches!(copied, Err(Error::Damaged(_))));
+}

@@ -6,6 +6,7 @@ use shredlog_keyring::{Finality, KeyFailure};
 use shredlog_tenancy::Timestamp;
 use shredlog_testkit::Fault;
 use std::sync::Arc;
+use std::time::Duration;
 
 fn owing(destruction: &Destruction) -> Vec<&str> {
     destruction.owed.iter().map(|(ring, _)| &**ring).collect()
@@ -105,6 +106,7 @@ async fn era_3_an_empty_ring_under_a_registered_name_acknowledges_nothing() {
     wrong.faults.set_down(true);
     let keys = site.service().with_ring("second", wrong.handle()).open(TENANT).await.unwrap();
     wrong.faults.set_down(false);
+    site.clock.advance(Duration::from_secs(60)); // A ring that has just failed is passed over.
 
     keys.sealing(BOB, 1).await.unwrap();
     assert!(!wrong.has(BOB, 1));

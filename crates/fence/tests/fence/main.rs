@@ -3,8 +3,10 @@
 mod cache;
 mod composed;
 mod destroying;
+mod distrust;
 mod fences;
 mod keys;
 mod merging;
+mod moving;
 mod opening;
 mod support;

@@ -187,6 +187,8 @@ pub(crate) enum Quirk {
     RefusesToDestroy,
     PretendsToDestroy,
     DestroysLater(Timestamp),
+    UnwrapsAnotherKey,
+    GivesNoAnswer,
 }
 
 /// A ring that makes a destroyed name anew, as Vault does.
@@ -203,6 +205,10 @@ impl Transit {
 
     pub(crate) fn has(&self, scope: ScopeId, revision: u32) -> bool {
         self.keys.lock().unwrap().contains_key(&name(scope, revision))
+    }
+
+    fn answers(&self, name: &KeyName) -> bool {
+        self.quirk(name) != Some(Quirk::GivesNoAnswer)
     }
 
     fn quirk(&self, name: &KeyName) -> Option<Quirk> {
@@ -225,13 +231,15 @@ impl KeyRing for Transit {
     async fn unwrap(&self, keys: &[(KeyName, WrappedKey)]) -> Each<SecretKey> {
         let own = self.keys.lock().unwrap();
         let unwrap = |(name, wrapped): &(KeyName, WrappedKey)| {
-            if let Some(Quirk::Retired(version)) = self.quirk(name) {
-                return Err(KeyFailure::Retired { version });
+            match self.quirk(name) {
+                Some(Quirk::Retired(version)) => return Err(KeyFailure::Retired { version }),
+                Some(Quirk::UnwrapsAnotherKey) => return Ok(SecretKey::random()),
+                _ => {}
             }
             let key = own.get(name).ok_or(KeyFailure::Missing)?;
             key.unwrap(wrapped.as_bytes(), b"").ok_or(KeyFailure::Mismatch)
         };
-        Ok(keys.iter().map(unwrap).collect())
+        Ok(keys.iter().filter(|(name, _)| self.answers(name)).map(unwrap).collect())
     }
 
     async fn destroy(&self, names: &[KeyName]) -> Each<Finality, BackendError> {
@@ -240,11 +248,11 @@ impl KeyRing for Transit {
                 Some(Quirk::RefusesToDestroy) => return Err(BackendError::refused("not allowed")),
                 Some(Quirk::PretendsToDestroy | Quirk::Retired(_)) => return Ok(Finality::Final),
                 Some(Quirk::DestroysLater(at)) => Finality::FinalAt(at),
-                None => Finality::Final,
+                _ => Finality::Final,
             };
             self.keys.lock().unwrap().remove(name);
             Ok(finality)
         };
-        Ok(names.iter().map(destroy).collect())
+        Ok(names.iter().filter(|name| self.answers(name)).map(destroy).collect())
     }
 }
