@@ -91,3 +91,18 @@ async fn era_10_a_first_seal_that_the_tenants_erasure_overtakes_fails() {
     );
     assert_eq!(kind(sealed.await), ErrorKind::Erased);
 }
+
+#[tokio::test]
+async fn rst_2_of_two_repairs_the_one_that_is_overtaken_appends_nothing() -> Tested {
+    let live = two_people().await;
+    let backup = live.data.copy();
+    hold(&live.tenant, ADA).await?;
+    let slow = Sandbox::over(backup, live.keys).await;
+    let other = slow.reopen().await.tenant;
+    // Its first commit changes the epoch, and its second would append the hold.
+    let [_, pause] = [(); 2].map(|()| slow.data_faults.pause_next("commit"));
+    let repaired = overtaken(pause, slow.tenant.reconcile(&[]), other.reconcile(&[])).await;
+    assert_eq!(kind(repaired), ErrorKind::Refused);
+    assert_eq!(other.ledger().await?.next_page().await?.len(), 1);
+    Ok(())
+}

@@ -3,7 +3,7 @@
 use crate::holds::hold;
 use crate::support::*;
 use shredlog::testing::Sandbox;
-use shredlog::{Actor, Error, ErrorKind, Kind, Scope, Waiting};
+use shredlog::{Actor, Error, ErrorKind, Kind, Receipt, Scope, Waiting};
 
 #[tokio::test]
 async fn era_5_no_act_keeps_a_name_in_its_actor_or_its_reason() -> Tested {
@@ -106,4 +106,13 @@ async fn hld_4_a_scope_with_too_many_acts_is_still_released_and_erased() -> Test
         tenant.release(held, dpo()).await?;
     }
     Ok(tenant.forget(ADA).await.map(drop)?)
+}
+
+#[tokio::test]
+async fn rst_5_a_receipt_of_a_newer_format_is_refused_by_name() -> Tested {
+    let json = two_people().await.tenant.forget(ADA).await?.to_json();
+    let newer = json.replacen(r#""format":1"#, r#""format":2"#, 1);
+    let refusal = Receipt::from_json(newer.as_bytes()).unwrap_err().to_string();
+    assert!(refusal.contains("version 2"), "{refusal}");
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use crate::holds::hold;
 use crate::support::*;
-use shredlog::testing::{Fault, Faults, MemoryStore, Sandbox};
+use shredlog::testing::{Fault, Faults, MemoryStore, Sandbox, rotate_root};
 use shredlog::{ErrorKind, Tenant, Waiting};
 use std::sync::Arc;
 use std::time::Duration;
@@ -121,5 +121,26 @@ async fn era_10_a_tenants_erasure_reaches_a_scope_that_its_restored_data_lacks()
     let restored = Sandbox::over(backup, sandbox.keys).await;
     restored.log.erase_tenant("default", dpo(), "contract ended").await?;
     assert!(restored.keys.slots.live_keys().iter().all(|key| key.scope != cleo));
+    Ok(())
+}
+
+/// The keys may have been restored too, and then no longer have it.
+#[tokio::test]
+async fn key_1_no_key_that_was_cached_before_a_repair_seals_after_it() -> Tested {
+    let sandbox = two_people().await;
+    sandbox.key_faults.set_down(true);
+    sandbox.tenant.write(ADA, "a3").await?;
+    sandbox.reopen().await.tenant.reconcile(&[]).await?;
+    assert_eq!(kind(sandbox.tenant.write(ADA, "a4").await), ErrorKind::Backend);
+    Ok(())
+}
+
+#[tokio::test]
+async fn key_9_no_root_is_retired_beside_data_that_lacks_a_tenant() -> Tested {
+    let sandbox = two_people().await;
+    let backup = sandbox.data.copy();
+    sandbox.log.tenant("other").await?;
+    let restored = Sandbox::over(backup, sandbox.keys).await;
+    assert_eq!(kind(rotate_root(&restored.log).await), ErrorKind::Refused);
     Ok(())
 }
