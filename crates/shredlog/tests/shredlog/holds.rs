@@ -151,3 +151,22 @@ async fn hld_6_unknown_names_and_case_variants_are_taken_as_in_erasure() -> Test
     assert_eq!(both.place().await?.len(), 2);
     Ok(())
 }
+
+#[tokio::test]
+async fn hld_1_a_scope_whose_acts_are_full_takes_no_hold_and_is_still_released_and_erased() -> Tested
+{
+    let (Sandbox { tenant, .. }, mut placed) = (&two_people().await, Vec::new());
+    let refusal = loop {
+        match hold(tenant, ADA).await {
+            Ok(id) => placed.push(id),
+            Err(refusal) => break refusal,
+        }
+        assert!(placed.len() < 1000);
+    };
+    assert!(refusal.to_string().contains("96 KiB"), "{refusal}");
+    assert!((140..=170).contains(&placed.len()), "{}", placed.len());
+    for id in placed {
+        tenant.release(id, dpo()).await?;
+    }
+    Ok(tenant.forget(ADA).await.map(drop)?)
+}
