@@ -1,4 +1,4 @@
-//! Tokens, grants and quotas, and the way from a credential to a [`Tenant`].
+//! Tokens, grants and quotas, and the way from a credential to a [`Tenant`](crate::Tenant).
 //!
 //! A [`Caller`] is a tenant, an actor and some [`Grants`]. A [`Placement`] finds the caller that a
 //! token stands for, and [`Caller::admit`] decides each request.
