@@ -2,8 +2,9 @@
 
 use crate::holds::hold;
 use crate::support::*;
-use shredlog::testing::Sandbox;
-use shredlog::{Actor, Error, ErrorKind, Kind, Receipt, Scope, Waiting};
+use shredlog::testing::{Fault, MemoryStore, Sandbox};
+use shredlog::{Actor, Error, ErrorKind, Kind, Policy, Receipt, Scope, Waiting};
+use std::sync::Arc;
 
 #[tokio::test]
 async fn era_5_no_act_keeps_a_name_in_its_actor_or_its_reason() -> Tested {
@@ -114,5 +115,30 @@ async fn rst_5_a_receipt_of_a_newer_format_is_refused_by_name() -> Tested {
     let newer = json.replacen(r#""format":1"#, r#""format":2"#, 1);
     let refusal = Receipt::from_json(newer.as_bytes()).unwrap_err().to_string();
     assert!(refusal.contains("version 2"), "{refusal}");
+    Ok(())
+}
+
+/// As a derived copy, it could be acknowledged without ever taking a fence.
+#[tokio::test]
+async fn era_3_a_forwarded_store_can_change_its_location_and_not_its_sort() -> Tested {
+    let (sandbox, target) = (two_people().await, Arc::new(MemoryStore::new()));
+    let copies = sandbox.configured(|it| it.attached_in("second", target)).await.copies();
+    for location in ["/nowhere", "/elsewhere"] {
+        copies.attach("second", location, dpo()).await?;
+        assert_eq!(kind(copies.register("second", dpo()).await), ErrorKind::Refused);
+        assert_eq!(copies.list().await?[0].store.as_deref(), Some(location));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn ret_3_only_a_reader_opens_without_having_stored_its_minimums() -> Tested {
+    let Sandbox { data, keys, data_faults, .. } = two_people().await;
+    let builder = keys.beside(&data).store(data_faults.store(Arc::new(data.clone())));
+    let log = builder.retention(Policy::default().must_close([Kind::subject()])).open().await?;
+    data_faults.fail_next("commit", Fault::Unavailable);
+    assert_eq!(kind(log.tenant("default").await), ErrorKind::Backend);
+    data_faults.fail_next("commit", Fault::Refused);
+    assert_eq!(log.tenant("default").await?.read(BOB).await?, ["b1"]);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! What an erasure leaves, for now or for good, and whether it says so.
 
 use crate::holds::hold;
+use crate::shelved::Shelved;
 use crate::support::*;
 use shredlog::testing::{Fault, Sandbox, back_up_keys, rotate_root};
 use shredlog::{Clock, ErrorKind, Expect, Receipt, Scope, Waiting};
@@ -92,5 +93,16 @@ async fn sta_4_and_era_3_a_sweep_that_a_ring_fails_is_incomplete_until_the_next(
     assert_eq!(kind(tenant.sweep_items(dpo(), "expired").await), ErrorKind::Incomplete);
     tenant.sweep_items(dpo(), "expired").await?;
     assert!(tenant.owed_erasures().await?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn jrn_4_having_been_archived_once_does_not_excuse_a_body_that_is_missing() -> Tested {
+    let Shelved { sandbox, tenant, .. } = Shelved::over(two_people().await).await;
+    tenant.archive().move_out(&subject(ADA), dpo()).await?;
+    let without_body = stored_feed(&sandbox).remove(0);
+    tenant.archive().rehydrate(&subject(ADA), dpo()).await?;
+    damage(&sandbox, 1, |record| *record = without_body);
+    assert_eq!(kind(tenant.verify().await), ErrorKind::Integrity);
     Ok(())
 }
