@@ -23,13 +23,14 @@ pub(crate) fn commit(
     match outcome {
         Outcome::Applied { first_position } if !batch.is_read_only() => {
             file.read_len.store(0, Relaxed);
-            let committed = match file.access() {
-                Access::Shared => transaction.commit().map_err(Into::into),
-                Access::Exclusive => {
-                    log.commit(transaction, (tenant.as_str(), batch, first_position))
-                }
+            let commit = || match file.access() {
+                Access::Shared => transaction.commit().map_err(|error| file.fail(error)),
+                Access::Exclusive => log
+                    .commit(transaction, (tenant.as_str(), batch, first_position))
+                    .map_err(|error| file.fail(error)),
             };
-            committed.map_err(|error| BackendError::outcome_unknown(file.fail(error)))?;
+            // A panic, too, may come after the commit has landed.
+            file.guarded(commit).map_err(BackendError::outcome_unknown)?;
             known.into_iter().for_each(|known| note_writes(known, batch, first_position));
         }
         _ => transaction.abort().map_err(|error| file.fail(error))?,
