@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub struct Blobs {
     pub(crate) scopes: Scopes,
     pub(crate) objects: Arc<dyn Objects>,
-    shelf: Shelf,
+    pub(crate) shelf: Shelf,
 }
 
 /// What is known of a blob without its key. All of it outlives an erasure.

@@ -96,7 +96,7 @@ impl Blobs {
         if !is_doomed.await? {
             return Ok(false);
         }
-        self.objects.delete(self.name(object)).await?;
+        self.shelf.delete(&self.scopes, object).await?;
         let forget = move |txn: &mut Txn| {
             txn.delete(Leftover::key(object));
             Ok(true)

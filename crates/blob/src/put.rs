@@ -59,6 +59,7 @@ impl Upload<'_> {
         content: impl AsyncRead + Unpin,
     ) -> Result<(BlobAddress, Content), Error> {
         let (address, size) = self.write_chunks(content).await?;
+        self.blobs.shelf.confirm(&self.blobs.scopes).await?;
         let own = Content { object: self.object, size, stored_at: self.blobs.scopes.now() };
         let mut stored = self.commit(address, own, None).await?;
         // The caller may delete its own copy next, so the one that stands for it must be whole.

@@ -20,8 +20,7 @@ impl Blobs {
                     && scope_in(key) == Ok(sealed.scope())
                     && dead.has(sealed.scope(), sealed.revision())
                 {
-                    self.check_location().await?;
-                    self.objects.delete(self.name(blob.content.object)).await?;
+                    self.shelf.delete(&self.scopes, blob.content.object).await?;
                     freed.add(blob.content.size);
                     emptied.push((key.clone(), row::encode(&blob.reclaimed())));
                 }

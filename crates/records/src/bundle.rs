@@ -53,7 +53,8 @@ pub(crate) async fn write(scopes: &Scopes, records: &[&Stored]) -> Result<(Objec
         let bytes = bundle.slice(start..bundle.len().min(start + PART_LEN));
         archive.write(scopes.object(object), part, bytes).await?;
     }
-    read(scopes, object).await.map(|_| (object, bundle.len() as u64))
+    read(scopes, object).await?;
+    scopes.archive_shelf()?.confirm(scopes).await.map(|()| (object, bundle.len() as u64))
 }
 
 /// A bundle's records, if it is as it was written.

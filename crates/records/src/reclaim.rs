@@ -94,7 +94,7 @@ async fn reclaim_bundles(scopes: &Scopes, takes_clear: bool) -> Result<Freed, Er
         let mut deleted = Vec::new();
         for (owner, object, row) in bundles {
             if dead.has(owner, row.revision) && (takes_clear || !row.has_clear) {
-                scopes.archive().await?.delete(scopes.object(object)).await?;
+                scopes.archive_shelf()?.delete(scopes, object).await?;
                 freed.add(row.bytes);
                 deleted.push(BundleRow::key(owner, object));
             }

@@ -16,7 +16,8 @@ pub struct Shelf {
     /// Names an object that only the right location has.
     marker_row: Key,
     if_wrong: Error,
-    is_right: Arc<OnceCell<()>>,
+    /// Set once it was found there.
+    marker: Arc<OnceCell<ObjectId>>,
 }
 
 impl Shelf {
@@ -31,21 +32,39 @@ impl Shelf {
 
     fn new(objects: Arc<dyn Objects>, suffix: &[u8], if_wrong: Error) -> Self {
         let marker_row = rows::key(tag::OBJECT_MARKER, &[suffix]);
-        Self { objects, marker_row, if_wrong, is_right: Arc::default() }
+        Self { objects, marker_row, if_wrong, marker: Arc::default() }
     }
 
-    /// The objects, unless the tenant's first went to another location. Deleting in the wrong one
-    /// would succeed, and remove nothing.
+    /// The objects, unless the tenant's first went to another location. It looks only once.
     pub async fn checked(&self, scopes: &Scopes) -> Result<&Arc<dyn Objects>, Error> {
+        self.marker(scopes).await.map(|_| &self.objects)
+    }
+
+    /// Looks again, after a write that something will rely on. A folder can be unmounted at any time.
+    pub async fn confirm(&self, scopes: &Scopes) -> Result<(), Error> {
+        self.find(scopes, self.marker(scopes).await?).await
+    }
+
+    /// Deletes an object. In the wrong location that would succeed, and remove nothing.
+    pub async fn delete(&self, scopes: &Scopes, object: ObjectId) -> Result<(), Error> {
+        self.checked(scopes).await?.delete(scopes.object(object)).await?;
+        self.confirm(scopes).await
+    }
+
+    async fn marker(&self, scopes: &Scopes) -> Result<ObjectId, Error> {
         let check = async || {
             let marker = match scopes.view().get_one(self.marker_row.clone()).await? {
                 Some(stored) => row::decode(MARKER, &stored)?,
                 None => self.mark(scopes).await?,
             };
-            let found = self.objects.read(scopes.object(marker), 0).await?;
-            found.map(drop).ok_or(self.if_wrong.clone())
+            self.find(scopes, marker).await.map(|()| marker)
         };
-        self.is_right.get_or_try_init(check).await.map(|()| &self.objects)
+        self.marker.get_or_try_init(check).await.copied()
+    }
+
+    async fn find(&self, scopes: &Scopes, marker: ObjectId) -> Result<(), Error> {
+        let found = self.objects.read(scopes.object(marker), 0).await?;
+        found.map(drop).ok_or(self.if_wrong.clone())
     }
 
     async fn mark(&self, scopes: &Scopes) -> Result<ObjectId, Error> {
@@ -71,6 +90,11 @@ impl Scopes {
 
     /// The tenant's archive. It fails if none is configured, or another than was first used.
     pub async fn archive(&self) -> Result<&Arc<dyn Objects>, Error> {
-        self.0.archive.as_ref().ok_or(Error::NoArchive)?.checked(self).await
+        self.archive_shelf()?.checked(self).await
+    }
+
+    /// Where that archive is.
+    pub fn archive_shelf(&self) -> Result<&Shelf, Error> {
+        self.0.archive.as_ref().ok_or(Error::NoArchive)
     }
 }

@@ -264,6 +264,37 @@ async fn another_location_for_objects_is_refused_before_anything_is_reported_del
 }
 
 #[tokio::test]
+async fn a_folder_that_goes_away_under_a_process_takes_no_write_and_no_deletion() -> Tested {
+    let (folder, ada) = (tempfile::tempdir()?, subject(ADA));
+    let at = |name: &str| folder.path().join(name);
+    let builder = Shredlog::builder().data(at("d")).keys(at("k")).objects(at("o")).archive(at("a"));
+    let tenant = builder.open_or_create().await?.tenant("t").await?;
+    let (blobs, archive) = (tenant.blobs(), tenant.archive());
+    let address = put(&blobs, ADA, b"scan").await?;
+    tenant.write(ADA, "a1").await?;
+    archive.move_out(&ada, dpo()).await?;
+    tenant.write(ADA, "a2").await?;
+
+    for name in ["o", "a"] {
+        std::fs::rename(at(name), at(&format!("{name}-mounted")))?;
+        std::fs::create_dir(at(name))?;
+    }
+    assert_eq!(put(&blobs, ADA, b"other").await, Err(Error::WrongObjects));
+    assert_eq!(blobs.expire(&ada, address, dpo(), "old").await, Err(Error::WrongObjects));
+    assert_eq!(archive.move_out(&ada, dpo()).await, Err(Error::WrongArchive));
+
+    for name in ["o", "a"] {
+        std::fs::remove_dir_all(at(name))?;
+        std::fs::rename(at(&format!("{name}-mounted")), at(name))?;
+    }
+    assert!(files(&at("o")).len() > 2 * "shredlog".len());
+    blobs.expire(&ada, address, dpo(), "old").await?;
+    assert_eq!(files(&at("o")), b"shredlog", "only the mark is left");
+    assert_eq!(tenant.read(ADA).await?, ["a1", "a2"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn blb_6_a_sweep_on_a_copy_taken_during_an_upload_spares_the_finished_blob() -> Tested {
     let (sandbox, ada) = (Sandbox::new().await, subject(ADA));
     let objects = std::sync::Arc::new(shredlog_store::StoreObjects::new(std::sync::Arc::new(
