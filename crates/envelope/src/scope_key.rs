@@ -1,3 +1,4 @@
+use crate::WrappedKey;
 use crate::envelope::{Envelope, EnvelopeError, KeyBlock};
 use crate::naming::Mac;
 use crate::secret::{SecretKey, decrypt, encrypt_onto};
@@ -75,6 +76,16 @@ impl ScopeKey {
             sealing: data_key.derive("shredlog/v1/sealing"),
             addressing: data_key.derive("shredlog/v1/addressing"),
         }
+    }
+
+    /// For a key that belongs to no scope, and that no ring wraps. Its envelopes open only with `key`.
+    pub fn unscoped(tenant: TenantId, key: &SecretKey) -> Self {
+        let wrapped = WrappedKey::new(Vec::new());
+        Self::new(
+            tenant,
+            &KeyBlock { scope: ScopeId::TENANT, revision: Revision::FIRST, wrapped },
+            key,
+        )
     }
 
     /// The scope that the key belongs to.

@@ -94,6 +94,7 @@ impl Feed {
 
     /// The entries at these positions, as far as the feed has them, about 1 MiB at a time. `positions`
     /// then lacks those that were given. It is apart from [`next_page`](Self::next_page).
+    #[doc(hidden)]
     pub async fn take_page(
         scopes: &Scopes,
         positions: &mut Vec<Range<u64>>,

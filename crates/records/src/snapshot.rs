@@ -3,9 +3,7 @@
 //! Its own key is the XOR of random shares, and each share is sealed under one of those scopes.
 
 use serde::{Deserialize, Serialize};
-use shredlog_envelope::{
-    Envelope, EnvelopeError, KeyBlock, Place, ScopeKey, SecretKey, WrappedKey,
-};
+use shredlog_envelope::{Envelope, EnvelopeError, Place, ScopeKey, SecretKey};
 use shredlog_journal::StreamId;
 use shredlog_scopes::rows::{self, tag};
 use shredlog_scopes::{Error, Freed, Opener, Scopes};
@@ -43,10 +41,8 @@ pub async fn snapshots_of(scopes: &Scopes, stream: StreamId) -> Result<u64, Erro
 fn combine<'a>(scopes: &Scopes, shares: impl Iterator<Item = &'a [u8]>) -> ScopeKey {
     let mut key = Zeroizing::new([0; SecretKey::LEN]);
     shares.for_each(|share| key.iter_mut().zip(share).for_each(|(byte, other)| *byte ^= other));
-    let (scope, revision, wrapped) =
-        (ScopeId::TENANT, Revision::FIRST, WrappedKey::new(Vec::new()));
     let key = SecretKey::from_slice(&key[..]).expect("it has a key's length");
-    ScopeKey::new(scopes.tenant_id(), &KeyBlock { scope, revision, wrapped }, &key)
+    ScopeKey::unscoped(scopes.tenant_id(), &key)
 }
 
 impl Snapshot {

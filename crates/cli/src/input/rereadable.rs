@@ -1,8 +1,8 @@
 //! Content that can be read twice. What comes from a pipe is spooled to a nameless file, encrypted
 //! under a key that only this process ever has.
 
-use shredlog_envelope::{KeyBlock, Place, ScopeKey, SecretKey, WrappedKey};
-use shredlog_tenancy::{Revision, ScopeId, TenantId};
+use shredlog_envelope::{Place, ScopeKey, SecretKey};
+use shredlog_tenancy::TenantId;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Write};
 use std::os::unix::fs::FileExt;
@@ -30,9 +30,7 @@ impl Rereadable {
     }
 
     fn spool(mut pipe: impl Read) -> io::Result<Self> {
-        let (scope, revision) = (ScopeId::TENANT, Revision::FIRST);
-        let block = KeyBlock { scope, revision, wrapped: WrappedKey::new(Vec::new()) };
-        let key = ScopeKey::new(TenantId::from_bytes([0; _]), &block, &SecretKey::random());
+        let key = ScopeKey::unscoped(TenantId::from_bytes([0; _]), &SecretKey::random());
         let (mut file, mut chunk) = (tempfile::tempfile()?, Vec::new());
         for number in 0u64.. {
             chunk.clear();

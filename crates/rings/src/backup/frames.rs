@@ -3,8 +3,8 @@
 use crate::Error;
 use crate::state::Root;
 use serde::{Deserialize, Serialize};
-use shredlog_envelope::{KeyBlock, Place, ScopeKey};
-use shredlog_keyring::{BackendError, Mark, SecretKey, WrappedKey};
+use shredlog_envelope::{Place, ScopeKey};
+use shredlog_keyring::{BackendError, Mark, SecretKey};
 use shredlog_store::row;
 use shredlog_tenancy::{Revision, ScopeId, TenantId};
 use std::io::{self, ErrorKind, Read, Write};
@@ -88,10 +88,8 @@ pub(super) struct Frames {
 
 impl Frames {
     pub(super) fn new(header: &Header, root: &SecretKey) -> Self {
-        let wrapped = WrappedKey::new(Vec::new());
-        let block = KeyBlock { scope: ScopeId::TENANT, revision: Revision::FIRST, wrapped };
         let key = root.derive("shredlog/v1/backup");
-        let key = ScopeKey::new(TenantId::from_bytes(header.id), &block, &key);
+        let key = ScopeKey::unscoped(TenantId::from_bytes(header.id), &key);
         Self { key, header: row::encode(header).into(), count: 0 }
     }
 
