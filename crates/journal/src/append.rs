@@ -62,6 +62,7 @@ impl Draft {
     }
 
     /// Says how its body is to be read, for a layer that writes the bodies.
+    #[doc(hidden)]
     pub fn of_kind(self, kind: BodyKind) -> Self {
         Self { kind, ..self }
     }
