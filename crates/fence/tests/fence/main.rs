@@ -9,4 +9,5 @@ mod keys;
 mod merging;
 mod moving;
 mod opening;
+mod revived;
 mod support;

@@ -58,6 +58,21 @@ async fn out_3_a_receipt_names_a_disclosure_of_a_parent_in_a_later_life() -> Tes
 }
 
 #[tokio::test]
+async fn out_3_each_receipt_of_a_list_names_its_disclosures_among_many() -> Tested {
+    let (tenant, folder) = (two_people().await.tenant, tempfile::tempdir()?);
+    // Together they have more than are read at once for two scopes.
+    for (name, number) in [ADA, BOB].into_iter().flat_map(|name| (0..70).map(move |n| (name, n))) {
+        let (scope, path) = (subject(name), folder.path().join(format!("{name}-{number}")));
+        tenant.disclose(&scope, "the lab", dpo(), "a study").to_folder(path).await?;
+    }
+    tenant.erasure([subject(ADA), subject(BOB)], dpo(), "asked").run().await?;
+    for name in [ADA, BOB] {
+        assert_eq!(tenant.receipts(&subject(name)).await?[0].unverified().disclosures.len(), 70);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn era_9_what_is_held_when_a_grace_period_ends_goes_once_it_is_released() -> Tested {
     let (tenant, ada) = (two_people().await.tenant, subject(ADA));
     tenant.link(&subject(BOB), &ada, dpo()).await?;
