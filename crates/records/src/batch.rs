@@ -104,7 +104,8 @@ impl Batch {
     }
 
     /// Makes the batch land once, however often it is sent, and also if the store's reply is lost.
-    /// Only a pseudonym of the key is stored.
+    /// A repeat is compared by its streams and counts, not by its payloads. Only a pseudonym of the
+    /// key is stored.
     pub fn idempotency_key(mut self, key: impl AsRef<[u8]>) -> Self {
         let pseudonym = self.scopes.naming().mac("idempotency").with(&key).finish();
         self.contents = self.contents.and_then(|contents| match key.as_ref() {

@@ -41,7 +41,8 @@ pub enum Refusal {
 pub enum Resend {
     /// Tell the caller that the outcome is unknown.
     Never,
-    /// Run it once more. Its plan must notice if its work is already done.
+    /// Run it once more. Its plan must notice if its work is already done. If the plan then fails,
+    /// the outcome stays unknown.
     Once,
 }
 
@@ -135,6 +136,16 @@ struct Job {
     resend: Resend,
     /// Set once an attempt may have landed, which no later failure must hide.
     lost: Option<BackendError>,
+}
+
+impl Job {
+    fn plan(&mut self, txn: &mut Txn) -> bool {
+        let is_planned = self.call.plan(txn);
+        if let (false, Some(lost)) = (is_planned, &self.lost) {
+            self.call.refuse(lost.clone().into());
+        }
+        is_planned
+    }
 }
 
 /// A [`Caller`] without its types.
@@ -257,10 +268,10 @@ impl Grouper {
                 break;
             }
             for key in &job.reads {
-                // One that another committer has pushed out since is guessed to be absent.
+                // A guess that was evicted since the fetch counts as absent. The commit checks it.
                 txn.declare(key, || fetched.get(key).cloned().or_else(|| self.guesses.get(key))?);
             }
-            match txn.run(|txn| job.call.plan(txn)) {
+            match txn.run(|txn| job.plan(txn)) {
                 Ok(()) => {}
                 // It may fit into a commit of its own.
                 Err(_) if txn.len() > 0 => {

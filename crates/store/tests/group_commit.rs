@@ -94,6 +94,23 @@ async fn a_lost_reply_is_reported_as_unknown_and_the_next_commit_sees_the_truth(
 }
 
 #[tokio::test]
+async fn jrn_7_a_resend_that_fails_does_not_hide_that_the_first_may_have_landed() {
+    let faults = Faults::new();
+    let committer = committer(&MemoryStore::new(), &faults);
+    faults.fail_next("commit", Fault::ReplyLost);
+    let only_once = committer.transact_with(Resend::Once, vec![COUNTER], |txn| {
+        if txn.get(&COUNTER).is_some() {
+            return Err(Refusal::from(BackendError::refused("taken")));
+        }
+        txn.put(COUNTER, 1u64.to_be_bytes().to_vec().into());
+        Ok(())
+    });
+    let Err(Refusal::Backend(error)) = only_once.await else { panic!() };
+    assert_eq!(error.kind(), BackendErrorKind::OutcomeUnknown);
+    assert_eq!(increment(&committer, COUNTER).await, Ok(2));
+}
+
+#[tokio::test]
 async fn a_cancelled_or_panicking_caller_strands_nobody() {
     let faults = Faults::new();
     let committer = committer(&MemoryStore::new(), &faults);
