@@ -77,6 +77,11 @@ impl Draft {
         &self.type_name
     }
 
+    /// The version of its type.
+    pub fn type_version(&self) -> u16 {
+        self.type_version
+    }
+
     /// The time that it was given.
     pub fn time(&self) -> Option<Timestamp> {
         self.time

@@ -114,6 +114,8 @@ impl Chunk {
         mac.push(stream.name.as_str());
         mac.push(draft.payload());
         mac.push(draft.type_name());
+        mac.push(draft.type_version().to_be_bytes());
+        mac.push([draft.sensitivity() as u8]);
         mac.push(time.as_ref().map_or(&[][..], |time| time));
         mac.push(facts);
         mac.push(aliases.iter().flat_map(|alias| *alias.id().as_bytes()).collect::<Vec<u8>>());

@@ -2,7 +2,9 @@
 
 use crate::support::*;
 use shredlog::testing::{Fault, Faults, Sandbox};
-use shredlog::{BadRow, Draft, ErrorKind, FeedItem, Import, ImportRow, Name, Tenant, Timestamp};
+use shredlog::{
+    BadRow, Draft, ErrorKind, FeedItem, Import, ImportRow, Name, Sensitivity, Tenant, Timestamp,
+};
 
 /// Enough for several commits.
 const ROWS: u64 = 20_000;
@@ -92,5 +94,18 @@ async fn rec_4_an_imported_event_loses_an_erased_partys_field_as_an_appended_one
     let read = tenant.stream::<Gift>(&subject(ADA), "gifts").read().to_vec().await?;
     assert_eq!(Vec::from_iter(read.iter().map(|it| it.data.note.is_erased())), [true, false]);
     assert_eq!((read[0].type_version, read[0].time), (2, Timestamp::UNIX_EPOCH));
+    Ok(())
+}
+
+#[tokio::test]
+async fn jrn_9_rows_of_another_version_or_sensitivity_are_another_import() -> Tested {
+    let (tenant, first) = (Sandbox::new().await.tenant, Draft::new("x").of_type("T", 1));
+    let (newer, public) =
+        (first.clone().of_type("T", 2), first.clone().classified(Sensitivity::Public));
+    for draft in [first, newer, public] {
+        let row =
+            move || [Ok(ImportRow::new(1, subject(ADA), Name::new(1).unwrap(), draft.clone()))];
+        assert!(!tenant.import(row).run().await?.was_finished);
+    }
     Ok(())
 }
