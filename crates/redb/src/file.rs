@@ -60,8 +60,9 @@ impl DatabaseFile {
         create: bool,
         disk: Arc<dyn Disk>,
     ) -> Result<Arc<Self>, BackendError> {
-        // The file is opened again later, perhaps after the working directory has changed.
-        let path = std::path::absolute(&path).unwrap_or(path);
+        // The file is opened again later, perhaps after the working directory has changed. Links are
+        // resolved, so that every name of the file leads to the same redo log.
+        let path = path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path);
         let (handle, opening, read_len) = Default::default();
         let file = Arc::new(Self { path, access, cache_len, disk, handle, opening, read_len });
         file.off_thread(move |file| {

@@ -174,3 +174,16 @@ async fn jrn_2_a_row_that_an_exclusive_store_remembers_is_checked_as_it_is_now()
         before = now;
     }
 }
+
+#[tokio::test]
+async fn jrn_1_the_log_of_a_file_that_is_opened_through_a_link_lies_beside_the_file() {
+    let (real, linked) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    drop(open(&real, Access::Shared).await.unwrap());
+    let [file, link] = [&real, &linked].map(|folder| folder.path().join("data.redb"));
+    std::os::unix::fs::symlink(file, link).unwrap();
+    let store = open(&linked, Access::Exclusive).await.unwrap();
+    for number in 1..=4 {
+        push(&store, number, 100).await;
+    }
+    assert_eq!(commits(&crash(&real), Access::Exclusive).await, Ok(4));
+}
