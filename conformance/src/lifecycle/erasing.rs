@@ -8,7 +8,7 @@ use crate::steps::brief;
 use futures_util::future::try_join;
 use shredlog::{Attestation, Error, Receipt};
 use shredlog_envelope::Envelope;
-use shredlog_keyring::KeyName;
+use shredlog_keyring::{KeyFailure, KeyName};
 
 pub(super) const CASES: &[Case<Stack>] = cases! {
     backup: "lifecycle.erase.backup", "ERA-1", "an erasure reaches a backup, and spares the others";
@@ -56,7 +56,9 @@ async fn expect_key_gone(stack: &Stack, receipt: &Receipt) -> Checked {
     let Attestation { tenant_id: tenant, scope, revision, .. } = *receipt.unverified();
     let (ring, keys) = (&stack.ring.first, [(KeyName { tenant, scope, revision }, wrapped)]);
     let opened = ring.call("unwrap the record's key", ring.backend.unwrap(&keys)).await?;
-    ensure!(matches!(opened[..], [Err(_)]), "the erasure was reported, and its key still unwraps");
+    ensure!(!matches!(opened[..], [Ok(_)]), "the erasure was reported, and its key still unwraps");
+    let is_gone = matches!(opened[..], [Err(KeyFailure::Missing | KeyFailure::Mismatch)]);
+    ensure!(is_gone, "the erasure was reported, and the ring answers {}", brief(&opened));
     Ok(())
 }
 
