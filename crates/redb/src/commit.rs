@@ -13,7 +13,8 @@ pub(crate) fn commit(
     batch: &Batch,
 ) -> Result<Outcome, BackendError> {
     let Writer { database, log, known } = &*file.writable()?;
-    // Held to the end, so that commits are noted in their order. After a panic nothing is known.
+    // Held to the end, so that commits are noted in their order. A commit that fails in redb is not
+    // noted, but redb then refuses every later one until the file is opened again.
     let mut known = known.as_ref().and_then(|known| known.lock().ok());
     let known = known.as_mut().map(|known| known.of(tenant));
 

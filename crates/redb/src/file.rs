@@ -124,7 +124,7 @@ impl DatabaseFile {
         }
     }
 
-    /// It leaves a nearly full disk alone, since redb refuses reads too once a write has failed.
+    /// Does nothing on a nearly full disk, since redb refuses reads too once a write has failed.
     pub(crate) fn restart_log(&self) -> Result<(), BackendError> {
         let space = rustix::fs::statvfs(&self.path);
         let has_room = space.is_ok_and(|it| it.f_bavail.saturating_mul(it.f_frsize) > AMPLE_ROOM);

@@ -4,7 +4,7 @@ use shredlog_store::{Batch, Guesses, OwnGuesses};
 use shredlog_tenancy::TenantName;
 use std::collections::HashMap;
 
-const LEN: usize = 8 << 20;
+const MEMORY_LEN: usize = 8 << 20;
 
 /// Rows as they are stored. That holds only while every commit to the file is noted here, in order.
 pub(crate) struct KnownRows {
@@ -14,7 +14,7 @@ pub(crate) struct KnownRows {
 
 impl Default for KnownRows {
     fn default() -> Self {
-        Self { memory: Guesses::with_len(LEN), tenants: HashMap::new() }
+        Self { memory: Guesses::with_len(MEMORY_LEN), tenants: HashMap::new() }
     }
 }
 

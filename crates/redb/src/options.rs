@@ -17,6 +17,7 @@ pub struct Options {
 
 impl Options {
     /// The bytes of redb's own page cache, by default 16 MiB. The system's cache stands behind it.
+    /// An exclusive store also remembers up to about 8 MiB of rows.
     pub fn cache_len(self, cache_len: usize) -> Self {
         Self { cache_len, ..self }
     }

@@ -37,7 +37,7 @@ impl Lookup {
 /// Faults that depend on the store, and so do not count for rows that an earlier run wrote.
 struct Obstacles {
     rows: BadRows,
-    /// How many rows come before the last one at fault, and it.
+    /// How many rows there are up to and including the last one at fault.
     reach: u64,
 }
 

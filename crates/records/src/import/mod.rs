@@ -133,7 +133,7 @@ impl Import {
         }
     }
 
-    /// Leaves out each row whose owner, or a party to whose fields, is erased.
+    /// Leaves out each row that names an erased scope: as its owner, as a party, or by an alias.
     pub fn skip_erased(self, skips_erased: bool) -> Self {
         Self { skips_erased, ..self }
     }
